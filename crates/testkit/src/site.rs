@@ -38,10 +38,11 @@ impl Site {
     /// The gateway's token.
     pub const TOKEN: &str = "token-for-tests";
 
-    /// A new home for `binary`.
+    /// A new home for `binary`, or for the one at the absolute path in `$PEACRAB_BIN`.
     pub fn new(binary: impl Into<PathBuf>, dialect: Dialect) -> Self {
         let folder = TempDir::new().expect("a temporary folder");
-        let site = Self { model: FakeModel::start(), binary: binary.into(), dialect, folder };
+        let binary = std::env::var_os("PEACRAB_BIN").map_or_else(|| binary.into(), PathBuf::from);
+        let site = Self { model: FakeModel::start(), binary, dialect, folder };
         fs::create_dir_all(site.workspace()).expect("a workspace");
         site.configure("");
         site
