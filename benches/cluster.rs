@@ -1,12 +1,12 @@
 //! What a cluster costs and gives, beside the file store: the real binary and real NATS servers on this
 //! machine, against a fake model that takes no time.
 //!
-//! Run it with `PEACRAB_NATS=/path/to/nats-server cargo bench --bench cluster`. Times are medians.
+//! Run it with `PEACRAB_NATS=/path/to/nats-server cargo bench --bench cluster [SCENE…]`. Times are medians.
 
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use peacrab_testkit::{Dialect, Nats, Script, Server, Site, signal};
+use peacrab_testkit::{Dialect, Nats, Script, Server, Site, scenes, signal};
 
 const CLIENTS: usize = 48;
 const TURNS_EACH: usize = 20;
@@ -14,6 +14,10 @@ const TAKEOVERS: usize = 7;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
+    scenes![turns(), takeovers()];
+}
+
+async fn turns() {
     println!(
         "| Store | Nodes | First turn of a session | Turn after 20 | Turns a second |\n|---|---|---|---|---|"
     );
@@ -23,6 +27,9 @@ async fn main() {
             measure(name, &Nats::start(servers, "").await.config(), nodes).await;
         }
     }
+}
+
+async fn takeovers() {
     println!("\n| A turn's node gets | To the model's next request | At worst |\n|---|---|---|");
     let nats = Nats::start(3, "").await;
     for name in ["KILL", "STOP"] {

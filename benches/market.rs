@@ -1,6 +1,6 @@
 //! What a question about gaps costs, with a scripted model and made-up sources that take no time or hang.
 //!
-//! Run it with `cargo bench --bench market`.
+//! Run it with `cargo bench --bench market [SCENE…]`.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/it/market/fake.rs"]
@@ -13,17 +13,14 @@ use std::{
 
 use fake::{FakeMarket, Mood, SOURCES};
 use jiff::{ToSpan, civil::date};
-use peacrab_testkit::{Dialect, Script, Server, Site};
+use peacrab_testkit::{Dialect, Script, Server, Site, scenes};
 use serde_json::json;
 
 const QUESTION: &str = "上证指数最近20天的K线还有缺口没补吗";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    right_path().await;
-    for hanging in [3, 4] {
-        six_mistakes(hanging).await;
-    }
+    scenes![right_path(), six_mistakes(3), six_mistakes(4)];
 }
 
 async fn set_up() -> (Site, FakeMarket) {

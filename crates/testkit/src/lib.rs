@@ -2,6 +2,7 @@
 //! ones, a clock that moves when told to, and a handle on the binary.
 
 mod clock;
+pub mod measure;
 mod model;
 mod nats;
 pub mod pushing;
