@@ -1,6 +1,9 @@
 //! The `[gateway]` table.
 
-use std::num::NonZeroU16;
+use std::{
+    num::{NonZeroU16, NonZeroU32},
+    time::Duration,
+};
 
 use anyhow::{Context, ensure};
 use peacrab_core::config::Setting;
@@ -12,6 +15,7 @@ use super::{count, set_key};
 use crate::Home;
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:18800";
+const KEEP_THROWAWAY_SECS: u32 = 30 * 24 * 60 * 60;
 
 /// The HTTP server.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -30,6 +34,9 @@ pub struct GatewayConfig {
     /// Unanswered messages in all.
     #[schemars(extend("default" = Capacity::default().total))]
     max_pending: Option<NonZeroU16>,
+    /// How long the session of a request without `user`, or of a removed job, stays after its last turn.
+    #[schemars(extend("default" = KEEP_THROWAWAY_SECS))]
+    keep_throwaway_secs: Option<NonZeroU32>,
 }
 
 impl GatewayConfig {
@@ -84,6 +91,10 @@ impl GatewayConfig {
             ("gateway.max_pending", self.max_pending != other.max_pending),
         ];
         keys.into_iter().filter_map(|(key, differs)| differs.then_some(key))
+    }
+
+    pub(crate) fn keep_throwaway(&self) -> Duration {
+        Duration::from_secs(self.keep_throwaway_secs.map_or(KEEP_THROWAWAY_SECS, NonZeroU32::get).into())
     }
 
     pub(crate) fn capacity(&self) -> Capacity {

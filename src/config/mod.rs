@@ -158,7 +158,8 @@ impl Home {
         struct Part {
             telemetry: TelemetryConfig,
         }
-        Some(toml_edit::de::from_str::<Part>(&read(self).ok()?).ok()?.telemetry)
+        let text = read(self).ok().filter(|text| text.contains("telemetry"))?;
+        Some(toml_edit::de::from_str::<Part>(&text).ok()?.telemetry)
     }
 }
 

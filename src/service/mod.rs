@@ -5,6 +5,7 @@
 
 #[cfg(feature = "page")]
 mod page;
+mod prune;
 mod seat;
 
 use std::sync::Arc;
@@ -26,7 +27,7 @@ pub struct Service {
     front: watch::Sender<Front>,
     connections: Connections,
     jobs: RunningSchedule,
-    /// What a node of a cluster does besides.
+    /// What it does besides, unasked.
     duties: JoinSet<()>,
     telemetry: Arc<Telemetry>,
     /// As it was at the start, when the settings that cannot follow were read.
@@ -38,7 +39,6 @@ struct Front {
     access: Access,
     webhooks: Arc<Webhooks>,
     channels: Arc<Channels>,
-    #[cfg_attr(not(feature = "page"), expect(dead_code))]
     builder: Builder,
     /// `None` while another node of the cluster runs the accounts and the jobs.
     seat: Option<Shelves>,
@@ -94,6 +94,7 @@ impl Service {
     pub async fn start(&mut self) -> anyhow::Result<()> {
         let schedule = self.builder.schedule()?;
         self.connect();
+        self.duties.spawn(prune::now_and_then(self.bus.clone(), self.front.subscribe()));
         if let Some(cluster) = self.builder.cluster.clone() {
             return self.join(cluster);
         }

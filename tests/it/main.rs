@@ -35,6 +35,7 @@ mod overflow;
 mod page;
 mod projection;
 mod prompt;
+mod pruning;
 mod real;
 mod schedule;
 mod scheduling;

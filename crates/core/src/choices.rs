@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, Event, JournalError, Model, Origin, Scope, Session, Transcript, Turn};
+use crate::{Agent, Event, JournalError, Message, Model, Origin, Scope, Session, Transcript};
 
 /// The settings of a session. They outlast a fresh conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -84,16 +84,18 @@ impl Agent {
     }
 }
 
-impl Session {
-    /// Whether the open turn is for the person at `origin`, who alone may redirect it. The chats that share
-    /// a private session are one person's.
-    pub fn is_working_for(&self, origin: Option<&Origin>) -> bool {
-        self.transcript().open_turn().is_some_and(|Turn { message, .. }| match (&message.origin, origin) {
-            (Some(_), Some(_)) if !matches!(message.scope, Scope::Group(_)) => true,
+impl Message {
+    /// Whether it is from the person at `origin`, who alone may redirect its turn. The chats that share a
+    /// private session are one person's.
+    pub fn is_from(&self, origin: Option<&Origin>) -> bool {
+        match (&self.origin, origin) {
+            (Some(_), Some(_)) if !matches!(self.scope, Scope::Group(_)) => true,
             (own, _) => own.as_ref() == origin,
-        })
+        }
     }
+}
 
+impl Session {
     /// Ends the turn of `message` before its next model call. The next message's turn then sees all that it
     /// did, so steering needs no path of its own.
     pub async fn overtake(&self, message: &str) -> Result<(), JournalError> {

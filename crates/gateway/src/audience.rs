@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use peacrab_core::{Observer, Outcome, Progress};
-use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::sync::OwnedSemaphorePermit;
 
-use crate::{BusError, Outbound};
+use crate::{BusError, Outbound, message::News};
 
 /// A sender who waits for the outcome of one message.
 pub(crate) struct Listener {
@@ -13,7 +13,7 @@ pub(crate) struct Listener {
     pub shows_text: bool,
     /// One who sent the message again may have missed its start, so gets only the outcome.
     pub is_latecomer: bool,
-    pub news: mpsc::UnboundedSender<Outbound>,
+    pub news: News,
     /// Its places in the session's queue and the bus's.
     pub places: [OwnedSemaphorePermit; 2],
 }
@@ -21,7 +21,7 @@ pub(crate) struct Listener {
 impl Listener {
     pub fn finish(self, result: Result<Outcome, BusError>) {
         drop(self.places);
-        _ = self.news.send(Outbound::Done(result));
+        self.news.send(Outbound::Done(result));
     }
 }
 
@@ -55,7 +55,7 @@ impl Audience {
     }
 
     pub fn tell_all(&self, news: &Outbound) {
-        self.listeners().iter().for_each(|listener| _ = listener.news.send(news.clone()));
+        self.listeners().iter().for_each(|listener| listener.news.send(news.clone()));
     }
 
     /// Passes the progress of a turn to those who wait for `message`.
@@ -85,11 +85,11 @@ impl Observer for TurnObserver {
         if let Progress::Approval(_) = progress {
             let listeners = self.audience.listeners();
             let waiting = listeners.iter().filter(|listener| listener.message == self.message);
-            return waiting.for_each(|listener| _ = listener.news.send(Outbound::Progress(progress.clone())));
+            return waiting.for_each(|listener| listener.news.send(Outbound::Progress(progress.clone())));
         }
         let wants = |listener: &Listener| listener.shows_text || !matches!(progress, Progress::Text(_));
         if let Some(listener) = self.audience.listeners().iter().find(|l| self.follows(l) && wants(l)) {
-            _ = listener.news.send(Outbound::Progress(progress));
+            listener.news.send(Outbound::Progress(progress));
         }
     }
 

@@ -15,8 +15,8 @@ use crate::{
     BusError, Inbound, MAX_FILE_BYTES, MAX_FILES, MAX_MESSAGE_BYTES, Outbound, Sweep, Ticket,
     audience::Listener,
     commands, escort,
-    lane::{Lane, Mail},
-    message::{Letter, Nudge},
+    lane::{Inbox, Lane, Mail},
+    message::{Letter, Nudge, stateless_session},
     relay::Relay,
 };
 
@@ -57,12 +57,16 @@ pub struct Bus {
 }
 
 struct LaneHandle {
-    inbox: mpsc::UnboundedSender<Mail>,
+    inbox: mpsc::UnboundedSender<Box<Mail>>,
     places: Arc<Semaphore>,
     session: Weak<Session>,
 }
 
 impl LaneHandle {
+    fn post(&self, mail: Mail) {
+        _ = self.inbox.send(mail.into());
+    }
+
     fn pending_approval(&self) -> Option<Approval> {
         self.session.upgrade()?.pending_approval()
     }
@@ -188,7 +192,7 @@ impl Bus {
             let places = [lane.places.clone().try_acquire_owned().map_err(full)?, on_bus];
             let (ticket, stored, news) = Ticket::new();
             let listener = Listener { message, shows_text, is_latecomer: false, news, places };
-            _ = lane.inbox.send(match inbound {
+            lane.post(match inbound {
                 Some(inbound) => Mail::Message { inbound, listener, stored },
                 None => Mail::Follow(listener, stored),
             });
@@ -206,8 +210,8 @@ impl Bus {
         self.nudge(session, Nudge::Stop)
     }
 
-    /// Tells a session that `origin` has written again, and will send that message when the running turn
-    /// has ended. If the turn is theirs, it ends as soon as the agent's `mid_turn` says.
+    /// Does now what a message that [interjects](Inbound::interjects) does on arrival, for one that `origin`
+    /// holds back until the running turn has ended.
     pub fn interject(self: &Arc<Self>, key: &SessionKey, origin: Option<&Origin>) {
         if self.open_session(key).is_some() || self.relay.as_ref().is_some_and(|relay| relay.follows(key)) {
             drop(self.nudge(key, Nudge::Interject(origin.cloned())));
@@ -223,7 +227,7 @@ impl Bus {
         let (heeded, receiver) = oneshot::channel();
         // Only a lane finds out whether another node has the turn.
         let may_be_elsewhere = self.relay.is_some() && !self.is_shutting_down();
-        let post = |lane: &LaneHandle| _ = lane.inbox.send(Mail::Nudge(nudge, heeded));
+        let post = |lane: &LaneHandle| lane.post(Mail::Nudge(nudge, heeded));
         match self.agent(session.agent()) {
             Ok(agent) if may_be_elsewhere => self.with_lane(session, &agent, post),
             _ => _ = self.lanes.borrow().get(session).map(post),
@@ -277,12 +281,14 @@ impl Bus {
         self.agent(session.agent()).iter().for_each(|agent| self.with_lane(session, agent, |_| ()));
     }
 
-    /// Deletes the session of a job that is forgotten, unless a person has carried it on.
+    /// Deletes the session of a forgotten job or of a stateless request, unless a person has carried it on.
     pub async fn discard(&self, session: &SessionKey) -> Result<(), JournalError> {
         let Some(log) = self.store.read(session).await? else { return Ok(()) };
         let (mut turns, mut has_calls) = (Turns::from(&*log, Anchor::default()).await?, false);
         while let Some(turn) = turns.next().await? {
-            if turn.message.trigger.is_none() {
+            if turn.message.trigger.is_none()
+                && *session != stateless_session(session.agent(), &turn.message.id)
+            {
                 return Ok(());
             }
             has_calls |= turn.calls().next().is_some();
@@ -301,7 +307,7 @@ impl Bus {
         let mut lanes = self.lanes.subscribe();
         // No answer can reach these any more.
         for lane in self.lanes.borrow().values().filter(|lane| lane.pending_approval().is_some()) {
-            _ = lane.inbox.send(Mail::Suspend);
+            lane.post(Mail::Suspend);
         }
         let finished = async {
             _ = lanes.wait_for(HashMap::is_empty).await;
@@ -309,7 +315,7 @@ impl Bus {
         };
         within(grace, finished).await;
         self.relay.iter().for_each(Relay::hang_up);
-        self.lanes.borrow().values().for_each(|lane| _ = lane.inbox.send(Mail::Suspend));
+        self.lanes.borrow().values().for_each(|lane| lane.post(Mail::Suspend));
         _ = lanes.wait_for(HashMap::is_empty).await;
     }
 
@@ -325,6 +331,11 @@ impl Bus {
         }
     }
 
+    /// Completes when a session next gets work, or has done it.
+    pub async fn next_activity(&self) {
+        _ = self.lanes.subscribe().changed().await;
+    }
+
     /// Notes the session that a lane has opened.
     pub(crate) fn register(&self, session: &Arc<Session>) {
         self.lanes.send_if_modified(|lanes| {
@@ -334,8 +345,13 @@ impl Bus {
     }
 
     /// Forgets a lane, unless mail has reached it. Mail is only posted under the same lock.
-    pub(crate) fn retire(&self, session: &SessionKey, inbox: &mpsc::UnboundedReceiver<Mail>) -> bool {
-        self.lanes.send_if_modified(|lanes| inbox.is_empty() && lanes.remove(session).is_some())
+    pub(crate) fn retire(&self, session: &SessionKey, inbox: &Inbox) -> bool {
+        self.lanes.send_if_modified(|lanes| {
+            let is_retired = inbox.is_empty() && lanes.remove(session).is_some();
+            // A crowd's room goes with it.
+            lanes.shrink_to(4 * (lanes.len() + 1));
+            is_retired
+        })
     }
 
     /// The agent of that name.

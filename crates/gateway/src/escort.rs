@@ -5,11 +5,11 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures_util::StreamExt;
 use peacrab_core::{JournalError, Outcome, Progress, within};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
 use crate::{
     Bus, BusError, Outbound, Ticket,
-    message::{Letter, Tidings},
+    message::{Letter, News, Tidings},
 };
 
 /// A turn is given up after three crashes, so this is only reached by a fault that comes each time.
@@ -21,7 +21,7 @@ struct Escort {
     letter: Letter,
     /// Until the sender has been told.
     stored: Option<oneshot::Sender<()>>,
-    news: mpsc::UnboundedSender<Outbound>,
+    news: News,
     /// If the sender has streamed anything, the words of the latest reply that it has had.
     shown: Option<String>,
 }
@@ -74,7 +74,7 @@ impl Escort {
         };
         if let Some(result) = within(sender.closed(), see_through).await {
             self.stored.take().filter(|_| result.is_ok()).into_iter().for_each(|stored| _ = stored.send(()));
-            _ = sender.send(Outbound::Done(result));
+            sender.send(Outbound::Done(result));
         }
     }
 
@@ -99,7 +99,7 @@ impl Escort {
                         }
                         _ => {}
                     }
-                    _ = self.news.send(news);
+                    self.news.send(news);
                 }
             }
         }
@@ -112,6 +112,6 @@ impl Escort {
             Some(rest) => vec![Progress::Text(rest.into())],
             None => vec![Progress::Thinking, Progress::Text(answer.clone())],
         };
-        news.into_iter().for_each(|progress| _ = self.news.send(Outbound::Progress(progress)));
+        news.into_iter().for_each(|progress| self.news.send(Outbound::Progress(progress)));
     }
 }

@@ -14,6 +14,7 @@ mod sweep;
 
 pub use bus::{Bus, Capacity, Witness};
 pub use message::{
-    BusError, Inbound, MAX_FILE_BYTES, MAX_FILES, MAX_MESSAGE_BYTES, Outbound, Ticket, random_id,
+    BusError, Inbound, MAX_FILE_BYTES, MAX_FILES, MAX_MESSAGE_BYTES, Outbound, STATELESS_PREFIX, Ticket,
+    random_id,
 };
 pub use sweep::Sweep;

@@ -15,6 +15,9 @@ pub const MAX_FILE_BYTES: usize = 25 << 20;
 /// With one message.
 pub const MAX_FILES: usize = 10;
 
+/// What the name of a session starts with that was made for one message.
+pub const STATELESS_PREFIX: &str = "api-";
+
 /// A message for an agent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Inbound {
@@ -46,8 +49,7 @@ pub struct Inbound {
     pub model: Option<String>,
     /// Whether the sender shows the model's words as they stream.
     pub shows_text: bool,
-    /// Whether it bears on its sender's unfinished turn, as the agent's `mid_turn` says. For one who sends at
-    /// once what others hold back after [`Bus::interject`](crate::Bus::interject).
+    /// Whether it bears on its sender's unfinished turn, as the agent's `mid_turn` says, and their next on its own.
     pub interjects: bool,
 }
 
@@ -110,6 +112,11 @@ pub(crate) enum Nudge {
     Interject(Option<Origin>),
 }
 
+/// The session of a message that has none of its own. Sent again, the message finds its turn there.
+pub(crate) fn stateless_session(agent: &str, message: &str) -> SessionKey {
+    SessionKey::new(agent, &format!("{STATELESS_PREFIX}{message}"))
+}
+
 /// Twelve letters and digits, for naming a message or a session. It is not a secret.
 pub fn random_id() -> String {
     std::iter::repeat_with(|| fastrand::digit(36)).take(12).collect()
@@ -136,14 +143,33 @@ pub(crate) enum Tidings {
 /// The sender's end of a message. Dropping it does not stop the turn.
 pub struct Ticket {
     stored: oneshot::Receiver<()>,
-    news: mpsc::UnboundedReceiver<Outbound>,
+    news: mpsc::UnboundedReceiver<Box<Outbound>>,
+}
+
+/// The way to a [`Ticket`]. News is boxed, because a channel sets room aside for 32 items.
+#[derive(Clone)]
+pub(crate) struct News(mpsc::UnboundedSender<Box<Outbound>>);
+
+impl News {
+    pub fn send(&self, news: Outbound) {
+        _ = self.0.send(news.into());
+    }
+
+    /// Whether the ticket has been dropped.
+    pub fn is_closed(&self) -> bool {
+        self.0.is_closed()
+    }
+
+    pub async fn closed(&self) {
+        self.0.closed().await;
+    }
 }
 
 impl Ticket {
     /// A ticket, and the ends through which it is told that the message is stored, and the news.
-    pub(crate) fn new() -> (Self, oneshot::Sender<()>, mpsc::UnboundedSender<Outbound>) {
+    pub(crate) fn new() -> (Self, oneshot::Sender<()>, News) {
         let ((is_stored, stored), (sender, news)) = (oneshot::channel(), mpsc::unbounded_channel());
-        (Self { stored, news }, is_stored, sender)
+        (Self { stored, news }, is_stored, News(sender))
     }
 
     /// Waits until the message is on disk, after which it may be acknowledged.
@@ -156,7 +182,7 @@ impl Ticket {
 
     /// The next piece of news. [`Outbound::Done`] is the last.
     pub async fn next(&mut self) -> Outbound {
-        self.news.recv().await.unwrap_or(Outbound::Done(Err(BusError::ShuttingDown)))
+        self.news.recv().await.map_or(Outbound::Done(Err(BusError::ShuttingDown)), |news| *news)
     }
 
     /// All that it tells, in order, up to [`Outbound::Done`].
@@ -171,7 +197,7 @@ impl Ticket {
                         Err(_) => is_decided = true,
                     },
                     news = ticket.news.recv() => {
-                        let news = news.unwrap_or(Outbound::Done(Err(BusError::ShuttingDown)));
+                        let news = news.map_or(Outbound::Done(Err(BusError::ShuttingDown)), |news| *news);
                         let rest = (!matches!(news, Outbound::Done(_))).then_some((ticket, is_decided));
                         return Some((Tidings::News(news), rest));
                     }

@@ -87,7 +87,7 @@ impl Relay {
                 None => return Err(mail),
                 Some(Tidings::Stored) => break None,
                 Some(Tidings::News(Outbound::Done(result))) => break Some(result),
-                Some(Tidings::News(news)) => _ = listener.news.send(news),
+                Some(Tidings::News(news)) => listener.news.send(news),
             }
         };
         if let Mail::Message { listener, stored, .. } | Mail::Follow(listener, stored) = mail {
@@ -120,7 +120,7 @@ impl Relay {
                             all.get_mut(&session).into_iter().for_each(|it| it.is_asking = is_asking);
                             false
                         });
-                        _ = listener.news.send(news);
+                        listener.news.send(news);
                     }
                     _ => break Err(BusError::Unfinished("the node that has this turn went silent".into())),
                 }

@@ -70,7 +70,7 @@ pub(crate) fn conversation(request: &Request) -> [Value; 2] {
     }
     let tools = request.tools.iter().map(|tool| {
         let (name, description) = (tool.name.as_str(), tool.description.as_str());
-        function(context! { name, description, parameters => Value::from(Serde(&tool.parameters)) })
+        function(context! { name, description, parameters => Value::from(Serde(&tool.schema())) })
     });
     [messages.into(), tools.collect()]
 }

@@ -90,7 +90,7 @@ fn resources_tool(prefix: &str) -> (ToolSpec, Action) {
 impl ServerTool {
     /// About what it adds to a request.
     pub fn bytes(&self) -> usize {
-        self.spec.name.len() + self.spec.description.len() + self.spec.parameters.to_string().len()
+        self.spec.name.len() + self.spec.description.len() + self.spec.parameters.get().len()
     }
 }
 

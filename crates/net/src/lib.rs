@@ -16,6 +16,8 @@ use rustls_platform_verifier::Verifier;
 use url::{Host, Url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// For each host. Without a limit, all connections of a crowd would outstay it by a minute and a half.
+const MAX_IDLE_CONNECTIONS: usize = 16;
 
 /// The client for `url`. It takes proxies from the usual variables, except to reach this machine:
 /// a proxy elsewhere could not, and would be shown a prompt that was meant to stay here.
@@ -36,6 +38,7 @@ pub fn builder() -> ClientBuilder {
         .tls_backend_preconfigured(tls())
         .user_agent(concat!("peacrab/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
+        .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
         .redirect(redirect::Policy::none())
 }
 

@@ -9,7 +9,7 @@ use peacrab_core::{
     Clock, Delta, ErrorKind, Facts, Finish, Item, Model, ModelError, Request, Sink, Usage, text::is_blank,
     within,
 };
-use reqwest::{Method, header::CONTENT_TYPE};
+use reqwest::{Body, Method, header::CONTENT_TYPE};
 
 use crate::{
     Api,
@@ -148,11 +148,11 @@ impl Remote {
         let dialect = self.api.dialect();
         let post = dialect
             .authorize(endpoint.request(Method::POST, &dialect.path(&self.target))?, endpoint.key.as_deref());
-        let post = post
-            .header(CONTENT_TYPE, "application/json")
-            .body(dialect.encode(&self.fitted(request), &self.target));
+        // Wrapped, it cannot be kept for a redirect, so its memory is free as soon as it is sent.
+        let body = Body::wrap(Body::from(dialect.encode(&self.fitted(request), &self.target)));
+        let post = post.header(CONTENT_TYPE, "application/json").body(body);
         let mut watchdog = Watchdog::start(patience, &*self.clock);
-        let response = watchdog.watch(endpoint.send(post, self.clock.now())).await??;
+        let response = watchdog.watch(Box::pin(endpoint.send(post, self.clock.now()))).await??;
 
         let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let content_type = content_type.unwrap_or_default().to_ascii_lowercase();

@@ -91,6 +91,9 @@ pub struct Run {
 }
 
 impl Job {
+    /// What the name of its own session starts with.
+    pub const SESSION_PREFIX: &str = "job-";
+
     /// A job of the owner's, from no chat, that is due once, `now`. The same `key` gives the same id.
     pub(crate) fn new(
         key: &str,
@@ -146,7 +149,7 @@ impl Job {
 
     /// Where its turns run.
     pub fn own_session(&self) -> SessionKey {
-        SessionKey::new(&self.agent, &format!("job-{}", self.id))
+        SessionKey::new(&self.agent, &format!("{}{}", Self::SESSION_PREFIX, self.id))
     }
 
     /// The zone of its times.

@@ -54,9 +54,13 @@ impl Letter {
         } else if world.strikes("interjections", 0.1) {
             bus.interject(session, None);
         }
-        let shows_text = world.chance(0.5);
-        let inbound =
-            Inbound { id: self.id.clone(), shows_text, ..Inbound::new(session.clone(), &self.text) };
+        let (shows_text, interjects) = (world.chance(0.5), world.chance(0.5));
+        let inbound = Inbound {
+            id: self.id.clone(),
+            shows_text,
+            interjects,
+            ..Inbound::new(session.clone(), &self.text)
+        };
         if !self.is_acknowledged {
             let first = bus.send(inbound.clone());
             if world.strikes("repeats", 0.1) {

@@ -80,6 +80,7 @@ impl Follower {
         Inbound {
             shows_text: self.screen.shows_answer,
             model: self.model.clone(),
+            interjects: self.has_keyboard,
             can_approve: io::stdin().is_terminal() && io::stderr().is_terminal(),
             ..Inbound::new(self.session.clone(), text)
         }

@@ -105,6 +105,17 @@ async fn stop_in_a_linked_chat_ends_the_turn_and_what_was_to_steer_it_and_says_s
 }
 
 #[tokio::test]
+async fn stop_in_a_linked_chat_drops_what_is_queued_in_the_other() {
+    let (home, work, site, _gate, _server) = steered_from_work().await;
+    home.write(7, 7, "third");
+    confirmed(&home).await;
+    assert_eq!(say(&work, 70, 70, "/stop").await, "Stopped.");
+    texts(&home, 7, 1).await;
+    assert_eq!(say(&home, 7, 7, "fourth").await, "re: fourth");
+    lacks(site.model.request(1).await.texts("user").concat(), "third");
+}
+
+#[tokio::test]
 async fn two_agents_reach_nothing_of_each_other_through_any_tool() {
     let (home, work, site) =
         two_accounts("agents.office = {}\nroutes = [{ account = 'work', agent = 'office' }]").await;

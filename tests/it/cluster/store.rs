@@ -2,9 +2,12 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use futures_util::FutureExt;
 use jiff::civil::date;
 use peacrab::{Builder, SessionKey};
-use peacrab_core::{Charge, JournalError, Log, Shelf, Store, Usage};
+use peacrab_core::{
+    Charge, Event, JournalError, Log, Message, Session, Shelf, Store, SystemClock, Usage, read_recent,
+};
 use peacrab_testkit::{Nats, Site};
 use serde_json::value::to_raw_value;
 
@@ -43,6 +46,17 @@ async fn suite(site: &Site) {
     any_name_is_its_own(stores).await;
     files_go_with_their_session(stores).await;
     charges_add_up([&one, &other]).await;
+    an_append_that_is_dropped_half_way_spoils_no_later_one(stores[0]).await;
+}
+
+async fn an_append_that_is_dropped_half_way_spoils_no_later_one(store: &dyn Store) {
+    let session = Session::open(store, &key("dropped"), Arc::new(SystemClock)).await.unwrap();
+    let message = |id: &str| Event::Message(Message { id: id.into(), ..Message::default() });
+    session.append(message("a")).await.unwrap();
+    session.append(message("b")).now_or_never();
+    session.append(message("c")).await.unwrap();
+    let stored = read_recent(&*store.read(&key("dropped")).await.unwrap().unwrap()).await.unwrap();
+    assert_eq!(String::from_iter(stored.unfinished().map(|turn| &*turn.message.id)), "abc");
 }
 
 fn key(name: &str) -> SessionKey {

@@ -79,6 +79,26 @@ async fn stop_drops_what_was_to_steer_and_an_api_request_is_never_steered() {
 }
 
 #[tokio::test]
+async fn a_crash_just_after_stop_brings_back_neither_the_turn_nor_what_was_to_steer_it() {
+    let site = site();
+    site.model.will([Script::default().stall(), Script::say("Done.")]);
+    let server = site.serve().await;
+    for text in ["one", "two"] {
+        assert_eq!(status(post(&server, json!({"id": text, "text": text}))).await, 200);
+        site.model.request(0).await;
+    }
+    assert_eq!(server.ask("s", "/stop").await, "Stopped.");
+    server.end("KILL").await;
+    let mut kept = events(&site, "s");
+    kept.truncate(kept.iter().position(|event| event["type"] == "stopped").unwrap() + 1);
+    std::fs::write(site.journal("s"), String::from_iter(kept.iter().map(|event| format!("{event}\n"))))
+        .unwrap();
+
+    assert_eq!(site.serve().await.ask("s", "three").await, "Done.");
+    has(site.model.request(1).await.prompt(), "three");
+}
+
+#[tokio::test]
 async fn files_that_come_with_a_command_are_refused_and_not_lost() {
     let site = site();
     let server = site.serve().await;

@@ -46,6 +46,8 @@ pub struct Channel {
     pub account_pace: Pace,
     /// The first key of each burst that has a job, and is not yet on the bus.
     pub composing: watch::Sender<HashSet<String>>,
+    /// All accounts under this configuration, this one among them.
+    pub accounts: watch::Sender<Vec<Weak<Self>>>,
     /// The queues that have a task.
     busy: watch::Sender<HashSet<String>>,
     config: AccountConfig,
@@ -78,6 +80,7 @@ impl Channel {
             chat_pace: Pace::default(),
             account_pace: Pace::default(),
             composing: earlier.map(|it| it.composing.clone()).unwrap_or_default(),
+            accounts: watch::Sender::default(),
             records,
             health,
             busy,
@@ -107,7 +110,7 @@ impl Channel {
         self.latest.send_replace(Arc::downgrade(self));
         for queue in Queue::ALL {
             for key in self.records.keys(queue.name()) {
-                self.wake(key.trim_end_matches(|c| c != '/'));
+                self.wake(Queue::holding(&key));
             }
         }
     }

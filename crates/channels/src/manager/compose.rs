@@ -25,6 +25,7 @@ pub async fn compose(
         id: message_id(channel, first),
         route: Some(route.why),
         scope: route.scope,
+        interjects: true,
         can_approve: route.origin.is_owner,
         shows_text: channel.streaming != Streaming::Off,
         ..Inbound::new(session.key(), text(burst, route.origin.is_owner))

@@ -81,7 +81,7 @@ fn admit(channel: &Channel, mut message: Incoming) -> Vec<Change> {
     }
     if commands::is_stop(&message.text) {
         let withdrawn = stop::withdraw(channel, message);
-        waiting.has_withdrawn = !withdrawn.is_empty();
+        waiting.has_withdrawn = stop::withdraw_linked(channel, message) || !withdrawn.is_empty();
         changes.extend(withdrawn);
     }
     changes.push(put(records.new_key(&queue), &waiting));

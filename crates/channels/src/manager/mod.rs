@@ -119,7 +119,8 @@ impl Channels {
             let access = Access::new(&account, owners, pairings)?;
             Ok(Arc::new(Channel::new(setup, &account, adapter, access, records, earlier)))
         });
-        let open = channels.collect::<Result<_, _>>()?;
+        let open: Vec<_> = channels.collect::<Result<_, _>>()?;
+        open.iter().for_each(|it| _ = it.accounts.send_replace(open.iter().map(Arc::downgrade).collect()));
         Ok(Self { open, retired: earlier.iter().map(Arc::downgrade).collect() })
     }
 

@@ -103,6 +103,11 @@ impl Queue {
         }
     }
 
+    /// The queue that `key` is in.
+    pub fn holding(key: &str) -> &str {
+        key.trim_end_matches(|c| c != '/')
+    }
+
     /// What the keys of this queue of `place` start with.
     pub fn of(self, place: &Place) -> String {
         format!("{}{}/", self.name(), fingerprint(&(&place.chat, &place.thread)))

@@ -7,7 +7,6 @@ use peacrab_core::{
     Approval, Attachment, Change, Outcome, Progress, Status,
     text::{is_blank, is_silence},
 };
-use peacrab_gateway::commands::{STOPPED, skips_queue};
 
 use super::{
     channel::Channel,
@@ -80,11 +79,7 @@ impl<'a> Reply<'a> {
 
     /// Posts what the outcome has that the news lacked, and ends the job.
     pub fn end(mut self, outcome: Option<Outcome>) {
-        // A turn that was stopped says so itself, after its last words.
-        let is_echo = |outcome: &Outcome| outcome.answer == STOPPED && skips_queue(&self.cause.text);
-        if let Some(Outcome { status, answer, notice, for_user, files, .. }) =
-            outcome.filter(|it| !is_echo(it))
-        {
+        if let Some(Outcome { status, answer, notice, for_user, files, .. }) = outcome {
             let (words, has_answer) =
                 (mem::take(&mut self.words), !is_blank(&answer) && !is_silence(&answer));
             self.told_earlier = self.job.told.clone();

@@ -9,7 +9,7 @@ use futures_util::{
 use peacrab_core::{Outcome, Progress, SessionKey, within};
 use peacrab_gateway::{
     BusError, Outbound, Ticket,
-    commands::{STOPPED, is_stop, skips_queue},
+    commands::{is_stop, skips_queue},
 };
 
 use super::{
@@ -17,10 +17,10 @@ use super::{
     burst,
     channel::Channel,
     compose::compose,
-    records::{self, Job, Queue, Waiting, job_key, remove},
+    records::{Job, Waiting, job_key, remove},
     reply::Reply,
     route::{message_id, route},
-    stop,
+    stop::{self, Stop},
 };
 use crate::{Place, account::Streaming};
 
@@ -44,21 +44,14 @@ pub async fn take(channel: &Arc<Channel>, queue: &str, first_key: &str) {
             (Job { messages, session, pieces: Vec::new(), told: Vec::new() }, false)
         }
     };
-    let has_stopped = is_stop(&first.text) && stop::across_routes(channel, &first, &job).await;
-    let has_turn_here = records.get::<Job>(&records::job_key(&Queue::In.of(&first.place))).is_some();
-    let stops_elsewhere = is_stop(&first.text) && !has_turn_here;
+    let stop = is_stop(&first.text).then(|| Stop::new(channel, &first, &job, has_withdrawn));
     let (place, mut reply) = (first.place.clone(), Reply::begin(channel, first, job_key, job));
     let mut has_typed = false;
     let typing = keep_typing(channel, &place, reply.job.session.key(), &mut has_typed);
-    let outcome = within(typing, see_through(channel, &mut reply, may_have_begun)).await;
-    let mut outcome = outcome.flatten();
-    // A turn that was stopped says so itself, in its own chat. Withdrawn messages have none to say it.
-    let has_ended_a_turn = outcome.as_ref().is_some_and(|it| it.answer == STOPPED);
-    let is_untold = if has_ended_a_turn { stops_elsewhere } else { has_withdrawn && !has_stopped };
-    if is_untold {
-        reply.tell_once(STOPPED);
+    let mut outcome = within(typing, see_through(channel, &mut reply, may_have_begun)).await.flatten();
+    if let Some(stop) = stop {
+        outcome = stop.answer(outcome).await;
     }
-    outcome.take_if(|_| has_withdrawn || has_stopped);
     reply.end(outcome);
     if has_typed {
         let adapter = channel.adapter.clone();

@@ -28,7 +28,7 @@ pub fn of_item(item: &Item) -> usize {
 }
 
 pub fn of_tool(tool: &ToolSpec) -> usize {
-    2 * PER_MESSAGE + of_text(&tool.name) + of_text(&tool.description) + of_text(&tool.parameters.to_string())
+    2 * PER_MESSAGE + of_text(&tool.name) + of_text(&tool.description) + of_text(tool.parameters.get())
 }
 
 pub fn of_request(request: &Request) -> usize {

@@ -64,6 +64,8 @@ pub enum Event {
         /// The id of the turn's message.
         message: String,
     },
+    /// The turns of these messages were stopped, and end at once whenever they next run.
+    Stopped { messages: Vec<String> },
     /// The owner changed the session's settings.
     Chosen(Choices),
     /// A guard tripped; one more reply, without tools, will follow.

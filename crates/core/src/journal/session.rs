@@ -1,5 +1,6 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 
 use super::archive::read_entry;
@@ -10,9 +11,9 @@ use crate::{
 
 /// A session that this process holds: its journal, and the transcript kept in step with it.
 pub struct Session {
-    pub(crate) journal: Box<dyn Journal>,
+    pub(crate) journal: Arc<dyn Journal>,
     /// Locked across an append, so that events reach the journal and the transcript in one order.
-    end: tokio::sync::Mutex<Position>,
+    end: tokio::sync::Mutex<End>,
     transcript: Mutex<Transcript>,
     /// Held while a summary is being written.
     pub(crate) summarising: tokio::sync::Mutex<()>,
@@ -26,6 +27,13 @@ pub struct Session {
     pub(crate) opened: Timestamp,
 }
 
+struct End {
+    position: Position,
+    /// The append under way, which yields the next position. If its caller is dropped, as by `/stop`, the
+    /// store may get the record all the same, so the next append sees it through first.
+    pending: Option<BoxFuture<'static, Result<(Position, Entry), JournalError>>>,
+}
+
 impl Session {
     /// Takes the session from `store` and reads it from its last checkpoint.
     pub async fn open(
@@ -33,10 +41,11 @@ impl Session {
         key: &SessionKey,
         clock: Arc<dyn Clock>,
     ) -> Result<Self, JournalError> {
-        let journal = store.open(key).await?;
+        let journal = Arc::<dyn Journal>::from(store.open(key).await?);
         let transcript = read_recent(&*journal).await?;
         let (damaged, noted) = (transcript.damaged, transcript.damage_noted);
-        let (end, transcript, summarising) = (journal.end().into(), transcript.into(), Default::default());
+        let end = End { position: journal.end(), pending: None }.into();
+        let (transcript, summarising) = (transcript.into(), Default::default());
         let session = Self {
             journal,
             end,
@@ -74,16 +83,29 @@ impl Session {
         decide: impl FnOnce(&Transcript) -> Option<Event>,
     ) -> Result<bool, JournalError> {
         let mut end = self.end.lock().await;
-        let entry = {
-            let transcript = self.transcript();
+        self.finish_append(&mut end).await?;
+        end.pending = {
+            let (transcript, journal, position) = (self.transcript(), self.journal.clone(), end.position);
             let Some(event) = decide(&transcript) else { return Ok(false) };
-            Entry { n: transcript.n + 1, at: self.clock.now(), event }
+            let entry = Entry { n: transcript.n + 1, at: self.clock.now(), event };
+            Some(Box::pin(async move {
+                let record = serde_json::to_vec(&entry).expect("events are plain data");
+                Ok((journal.append(position, record).await?, entry))
+            }))
         };
-        *end = self.journal.append(*end, serde_json::to_vec(&entry).expect("events are plain data")).await?;
+        self.finish_append(&mut end).await.map(|()| true)
+    }
+
+    async fn finish_append(&self, end: &mut End) -> Result<(), JournalError> {
+        let Some(pending) = &mut end.pending else { return Ok(()) };
+        let appended = pending.await;
+        end.pending = None;
+        let (position, entry) = appended?;
+        end.position = position;
         let mut transcript = self.transcript();
         transcript.apply(entry);
         transcript.trim();
-        Ok(true)
+        Ok(())
     }
 
     /// Stores a file that came with a message.

@@ -45,7 +45,9 @@ pub struct Transcript {
 
 impl Transcript {
     pub(crate) fn starting_at(first: Anchor) -> Self {
-        Self { first, n: first.message.saturating_sub(1), ..Self::default() }
+        // A turn is large, and left to themselves these would each make room for four.
+        let (turns, waiting) = (Vec::with_capacity(1), VecDeque::with_capacity(1));
+        Self { first, turns, waiting, n: first.message.saturating_sub(1), ..Self::default() }
     }
 
     /// The turn, ended or open or waiting, of the message with this id.
@@ -107,9 +109,7 @@ impl Transcript {
     pub fn steering(&self) -> impl Iterator<Item = String> {
         let is_overtaken = self.open_turn().is_some_and(|turn| turn.is_overtaken);
         let messages = self.waiting.iter().map(|turn| &turn.message);
-        messages
-            .filter(move |it| is_overtaken && (it.interjects || it.origin.is_some()) && it.trigger.is_none())
-            .map(|it| it.id.clone())
+        messages.filter(move |it| is_overtaken && it.interjects).map(|it| it.id.clone())
     }
 
     /// Whether no person asked for the latest turn.
@@ -159,7 +159,9 @@ impl Transcript {
     }
 
     pub(crate) fn apply(&mut self, Entry { n, at, event }: Entry) {
-        if n < if matches!(event, Event::Message(_)) { self.first.message } else { self.first.start } {
+        let may_precede_its_turn =
+            matches!(event, Event::Message(_) | Event::Overtaken { .. } | Event::Stopped { .. });
+        if n < if may_precede_its_turn { self.first.message } else { self.first.start } {
             return;
         }
         (self.n, self.now) = (self.n.max(n), at);
@@ -215,11 +217,9 @@ impl Transcript {
                 turn.limit = Some(Tripped { limit, at, rounds_before: turn.rounds.len() });
             }
             Event::Overtaken { message } => {
-                let mut unfinished = self.turns.last_mut().into_iter().chain(&mut self.waiting);
-                if let Some(turn) = unfinished.find(|turn| turn.message.id == message) {
-                    turn.is_overtaken = true;
-                }
+                self.latest_of(&[message]).for_each(|turn| turn.is_overtaken = true)
             }
+            Event::Stopped { messages } => self.latest_of(&messages).for_each(|turn| turn.is_stopped = true),
             Event::Chosen(choices) => self.choices = choices,
             Event::TurnSuspended => self.current().suspended = true,
             Event::TurnResumed => {
@@ -246,6 +246,12 @@ impl Transcript {
             }
             Event::DamageNoted { records } => self.damage_noted = records,
         }
+    }
+
+    /// Of the last turn and those that wait, the ones of these messages.
+    fn latest_of(&mut self, messages: &[String]) -> impl Iterator<Item = &mut Turn> {
+        let latest = self.turns.last_mut().into_iter().chain(&mut self.waiting);
+        latest.filter(|turn| messages.contains(&turn.message.id))
     }
 
     fn elide(&mut self, results: &[u64], keep_bytes: usize) {

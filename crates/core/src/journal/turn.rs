@@ -32,6 +32,8 @@ pub struct Turn {
     pub updated: Timestamp,
     /// Whether it runs on the light model, once that is chosen.
     pub is_light: Option<bool>,
+    /// Whether it was stopped, perhaps before it began.
+    pub is_stopped: bool,
     pub(crate) is_overtaken: bool,
     pub(crate) are_images_refused: bool,
     pub(crate) suspended: bool,

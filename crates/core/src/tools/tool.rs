@@ -1,7 +1,10 @@
 use std::{fmt, ops::Deref, sync::Arc};
 
 use async_trait::async_trait;
-use serde_json::Value;
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
 
 use crate::{Origin, Permission, Scope, SessionKey, ToolOutput, Transcript, turn::Stage};
 
@@ -92,8 +95,8 @@ pub struct ToolSpec {
     pub name: String,
     /// When to use it.
     pub description: String,
-    /// The JSON Schema of its arguments.
-    pub parameters: Value,
+    /// The JSON Schema of its arguments. Each request counts and copies it, so it is kept as text.
+    pub parameters: Box<RawValue>,
     /// When it may start, and whether it may run again after a crash.
     pub effect: Effect,
     /// A line for the system prompt on when to use it. Descriptions alone do not steer models.
@@ -113,13 +116,18 @@ impl ToolSpec {
         Self {
             name,
             description,
-            parameters,
+            parameters: to_raw_value(&parameters).expect("a value is plain data"),
             effect,
             rule: None,
             is_public: false,
             group: "custom",
             offer: Offer::Always,
         }
+    }
+
+    /// Its parameters, parsed.
+    pub fn schema(&self) -> Value {
+        serde_json::from_str(self.parameters.get()).unwrap_or_default()
     }
 }
 

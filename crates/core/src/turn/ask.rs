@@ -24,7 +24,7 @@ pub(crate) async fn ask_model(
     session.append_if(|transcript| tier::choose(agent, transcript)).await?;
     let model = agent.model_for(&session.transcript());
     interrupts.race(join(model.learn_facts(), agent.tools.ready())).await;
-    let Prepared { request, estimate, refusal } = prepare(agent, session).await?;
+    let Prepared { request, estimate, refusal } = Box::pin(prepare(agent, session)).await?;
 
     let reservation = budget.spend(request.may_call_tools.into());
     let mut listener = Listener::new(stage, request.may_call_tools.then_some(&mut *tools));
@@ -60,7 +60,7 @@ pub(crate) async fn ask_model(
     }
     tools.keep_only_calls_of(&reply);
     if agent.tools.hooks.read_replies() {
-        pass_through_hooks(stage, &mut reply).await;
+        Box::pin(pass_through_hooks(stage, &mut reply)).await;
     }
     // An interrupted reply is kept for its words, so that the model knows what the user has read.
     if finish != Finish::Interrupted || !reply.is_empty() {
@@ -69,7 +69,9 @@ pub(crate) async fn ask_model(
         session.append(Event::Reply { reply, span, estimate, retries: std::mem::take(&mut retries) }).await?;
     }
     match result {
-        Some(Err(error)) if finish != Finish::Broken && !recover(stage, &error, request.tokens).await? => {
+        Some(Err(error))
+            if finish != Finish::Broken && !Box::pin(recover(stage, &error, request.tokens)).await? =>
+        {
             let may_be_effort = request.effort.is_some() && error.kind == ErrorKind::Invalid;
             let error = error.message
                 + if may_be_effort {

@@ -63,7 +63,7 @@ pub async fn run_turn(
 
 pub(crate) async fn run(stage: &Stage, signal: watch::Receiver<Signal>) -> Result<(), JournalError> {
     let Stage { agent, session, budget, .. } = stage;
-    let Some(message) = begin(session).await? else { return Ok(()) };
+    let Some(message) = Box::pin(begin(session)).await? else { return Ok(()) };
     let mut interrupts = Interrupts::new(signal, session.clock.clone(), agent.guards.deadline);
     let mut tools = Workbench::new(stage);
 
@@ -73,11 +73,12 @@ pub(crate) async fn run(stage: &Stage, signal: watch::Receiver<Signal>) -> Resul
             let turn = transcript.open_turn().expect("only this loop ends the turn");
             next_step(turn, agent, session.opened, interrupts.pending(), budget.exhausted())
         };
+        // A turn mostly waits for the model. Boxed, the other steps take no room meanwhile.
         match step {
             Step::AskModel => ask_model(stage, &mut tools, &mut interrupts).await?,
-            Step::Recite(words) => recite(session, words).await?,
-            Step::RunTools => tools.finish_round(&mut interrupts).await?,
-            Step::AwaitAnswer(approval) => await_answer(stage, approval, &mut interrupts).await?,
+            Step::Recite(words) => Box::pin(recite(session, words)).await?,
+            Step::RunTools => Box::pin(tools.finish_round(&mut interrupts)).await?,
+            Step::AwaitAnswer(approval) => Box::pin(await_answer(stage, approval, &mut interrupts)).await?,
             Step::Trip(limit) => {
                 tools.clear();
                 session.append(Event::LimitReached { limit }).await?;

@@ -25,26 +25,9 @@ pub(super) async fn create(
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Response, ApiError> {
-    let request = ChatRequest::parse(&body.map_err(|rejection| {
-        let message = format!("{}; a request may have {} MB", rejection.body_text(), MAX_BODY_BYTES >> 20);
-        ApiError::new(rejection.status(), "too_large", message)
-    })?)?;
-    let wants_usage = request.wants_usage();
-    let (mut inbound, uploads) = request.into_inbound(&headers)?;
-    for (name, bytes) in uploads {
-        bus.attach(&mut inbound, &name, bytes).await?;
-    }
-    let mut completion = Completion {
-        id: format!("chatcmpl-{}", random_id()),
-        created: bus.clock.now().as_second(),
-        session: inbound.session.clone(),
-        bus: bus.clone(),
-        extras: json!({"session": inbound.session.name()}),
-    };
-    let is_streamed = inbound.shows_text;
-    let mut ticket = bus.send(inbound)?;
-    if is_streamed {
-        let writer = StreamWriter { completion, wants_usage, has_written: false, needs_break: false };
+    let (mut completion, mut ticket) = Box::pin(submit(bus, headers, body)).await?;
+    if completion.is_streamed {
+        let writer = StreamWriter { completion, has_written: false, needs_break: false };
         return Ok(writer.respond(ticket.stored().await?));
     }
     let outcome = loop {
@@ -55,6 +38,33 @@ pub(super) async fn create(
     let message = json!({"role": "assistant", "content": whole_text(&outcome)});
     let choice = json!({"index": 0, "message": message, "finish_reason": "stop"});
     Ok(Json(completion.last("chat.completion", &[choice], &outcome)).into_response())
+}
+
+/// Puts a request on the bus. Nothing of it is kept here while its turn runs.
+async fn submit(
+    bus: Arc<Bus>,
+    headers: HeaderMap,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<(Completion, Ticket), ApiError> {
+    let request = ChatRequest::parse(&body.map_err(|rejection| {
+        let message = format!("{}; a request may have {} MB", rejection.body_text(), MAX_BODY_BYTES >> 20);
+        ApiError::new(rejection.status(), "too_large", message)
+    })?)?;
+    let wants_usage = request.wants_usage();
+    let (mut inbound, uploads) = request.into_inbound(&headers)?;
+    for (name, bytes) in uploads {
+        bus.attach(&mut inbound, &name, bytes).await?;
+    }
+    let completion = Completion {
+        id: format!("chatcmpl-{}", random_id()),
+        created: bus.clock.now().as_second(),
+        session: inbound.session.clone(),
+        bus: bus.clone(),
+        is_streamed: inbound.shows_text,
+        wants_usage,
+        extras: json!({"session": inbound.session.name()}),
+    };
+    Ok((completion, bus.send(inbound)?))
 }
 
 fn answered(result: Result<Outcome, BusError>) -> Result<Outcome, ApiError> {
@@ -77,6 +87,8 @@ struct Completion {
     created: i64,
     session: SessionKey,
     bus: Arc<Bus>,
+    is_streamed: bool,
+    wants_usage: bool,
     /// The `peacrab` field of the last piece.
     extras: Value,
 }
@@ -87,8 +99,10 @@ impl Completion {
         let mut outcome = match ticket.next().await {
             Outbound::Progress(Progress::Approval(question)) => {
                 self.extras["status"] = "waiting".into();
-                let asker =
-                    self.bus.all_approvals().await.into_iter().find(|(_, pending)| *pending == question);
+                let asker = Box::pin(self.bus.all_approvals())
+                    .await
+                    .into_iter()
+                    .find(|(_, pending)| *pending == question);
                 self.extras["approval"] =
                     approvals::describe(asker.as_ref().map_or(&self.session, |(key, _)| key), &question);
                 let mut outcome = Outcome::plain("");
@@ -138,7 +152,6 @@ const CHUNK: &str = "chat.completion.chunk";
 
 struct StreamWriter {
     completion: Completion,
-    wants_usage: bool,
     has_written: bool,
     /// Whether the next text starts a new paragraph.
     needs_break: bool,
@@ -181,7 +194,8 @@ impl StreamWriter {
         // Nothing has streamed if this was a command, or a repeat of an earlier request.
         let rest = if self.has_written { outcome.notice.clone() } else { Some(whole_text(&outcome)) };
         self.needs_break = true;
-        let usage = self.wants_usage.then(|| self.completion.last(CHUNK, &[], &outcome).to_string());
+        let usage =
+            self.completion.wants_usage.then(|| self.completion.last(CHUNK, &[], &outcome).to_string());
         let mut stop =
             self.completion.piece(CHUNK, &[json!({"index": 0, "delta": {}, "finish_reason": "stop"})]);
         stop["peacrab"] = self.completion.extras.take();

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::ApiError;
-use crate::{Inbound, MAX_FILES, random_id};
+use crate::{Inbound, MAX_FILES, message::stateless_session, random_id};
 
 const MAX_KEY_BYTES: usize = 255;
 
@@ -71,9 +71,9 @@ impl ChatRequest {
         // A question may be about an earlier picture, so the latest of those come along.
         older.drain(..(older.len() + uploads.len()).saturating_sub(MAX_FILES).min(older.len()));
         older.extend(uploads);
-        // Without a user it is named after the message, so that a repeated request finds its turn again.
         let is_stateless = user.is_none();
-        let session = SessionKey::new(&self.model, &user.unwrap_or_else(|| format!("api-{id}")));
+        let session = user
+            .map_or_else(|| stateless_session(&self.model, &id), |user| SessionKey::new(&self.model, &user));
         Ok((
             Inbound {
                 id,

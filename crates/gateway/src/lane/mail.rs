@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use peacrab_core::{Answer, Event, JournalError, Message, MidTurn, Outcome, Progress, Session, Signal, Turn};
+use peacrab_core::{Answer, Event, JournalError, Message, Outcome, Progress, Session, Signal, Turn};
 use tokio::sync::oneshot;
 
-use super::{Lane, Running};
-use crate::{BusError, Inbound, Outbound, audience::Listener, commands, message::Nudge};
+use super::{Lane, Mail, Running};
+use crate::{BusError, Inbound, Outbound, audience::Listener, commands};
 
 enum Arrival {
     New,
@@ -15,8 +15,39 @@ enum Arrival {
 }
 
 impl Lane {
+    pub(super) async fn handle(
+        &mut self,
+        mail: Mail,
+        session: &Arc<Session>,
+        running: &mut Option<Running>,
+    ) -> Result<(), JournalError> {
+        match (mail, &*running) {
+            (Mail::Message { inbound, listener, stored }, _) => match commands::answer(&inbound.text) {
+                Some((id, answer)) => {
+                    self.pass_on(session, &inbound, (&id, answer), listener).await;
+                    _ = stored.send(());
+                }
+                None => self.admit(session, *inbound, listener, stored, running).await,
+            },
+            (Mail::Follow(listener, stored), turn) => {
+                self.follow(session, listener, stored, turn.as_ref()).await
+            }
+            (Mail::Nudge(nudge, heeded), Some(turn)) => {
+                if self.heed(nudge, session, turn).await? {
+                    _ = heeded.send(());
+                }
+            }
+            (Mail::Nudge(..), None) => {}
+            (Mail::Suspend, turn) => {
+                self.is_suspended = true;
+                turn.iter().for_each(|turn| _ = turn.signal.send_replace(Signal::Suspend));
+            }
+        }
+        Ok(())
+    }
+
     /// Stores a message. Its turn starts at once, so the model is called while the disk is flushed.
-    pub(super) async fn admit(
+    async fn admit(
         &self,
         session: &Arc<Session>,
         inbound: Inbound,
@@ -29,14 +60,17 @@ impl Lane {
             inbound.is_from_owner() && inbound.trigger.is_none(),
             session.pending_approval(),
         );
-        let interjects = inbound.interjects;
+        let (interjects, origin) =
+            (inbound.interjects && !commands::is_command(&inbound.text), inbound.origin.clone());
         match self.store(session, inbound).await {
             // An owner who writes on has passed the question over.
             Ok(Arrival::New) if is_from_owner && question.is_some() => {
                 running.iter().for_each(|turn| _ = turn.signal.send_replace(Signal::Stop));
             }
             Ok(Arrival::New) if interjects => {
-                if let Err(error) = self.interject(session, running.as_ref()).await {
+                if let Err(error) =
+                    self.interject(session, origin.as_ref(), Some(&id), running.as_ref()).await
+                {
                     return listener.finish(Err(BusError::Unfinished(error.to_string())));
                 }
             }
@@ -46,7 +80,7 @@ impl Lane {
                 if let Some(question) =
                     question.filter(|_| running.as_ref().is_some_and(|turn| turn.message == id))
                 {
-                    _ = listener.news.send(Outbound::Progress(Progress::Approval(question)));
+                    listener.news.send(Outbound::Progress(Progress::Approval(question)));
                 }
             }
             Ok(Arrival::AnsweredLongAgo(outcome)) => {
@@ -125,24 +159,7 @@ impl Lane {
         session.append(Event::Message(message)).await.map(|()| Arrival::New).map_err(BusError::NotStored)
     }
 
-    /// Lets the message that was just stored bear on the one before it, if both are one person's words.
-    async fn interject(&self, session: &Session, running: Option<&Running>) -> Result<(), JournalError> {
-        let is_words = |it: &Message| it.interjects && !commands::is_command(&it.text);
-        let earlier = match Vec::from_iter(session.transcript().unfinished().map(|turn| &turn.message))[..] {
-            [.., earlier, new] if earlier.origin == new.origin && is_words(earlier) && is_words(new) => {
-                earlier.id.clone()
-            }
-            _ => return Ok(()),
-        };
-        match (running.filter(|turn| turn.message == earlier), self.agent().mid_turn) {
-            (_, MidTurn::FollowUp) | (Some(_), MidTurn::Collect) => {}
-            (Some(turn), MidTurn::Interrupt) => _ = turn.signal.send_replace(Signal::Stop),
-            _ => session.overtake(&earlier).await?,
-        }
-        Ok(())
-    }
-
-    pub(super) async fn follow(
+    async fn follow(
         &self,
         session: &Session,
         listener: Listener,
@@ -159,7 +176,7 @@ impl Lane {
         _ = stored.send(());
         let is_running = running.is_some_and(|turn| turn.message == id);
         if let Some(question) = session.pending_approval().filter(|_| is_running) {
-            _ = listener.news.send(Outbound::Progress(Progress::Approval(question)));
+            listener.news.send(Outbound::Progress(Progress::Approval(question)));
         }
         self.audience.add(listener);
         if !is_running {
@@ -169,7 +186,7 @@ impl Lane {
 
     /// Gives the owner's answer to the turn that waits for it. If the turn's own sender has gone, as an
     /// API client does once it has the question, the one who answers follows the rest of it.
-    pub(super) async fn pass_on(
+    async fn pass_on(
         &self,
         session: &Session,
         inbound: &Inbound,
@@ -194,28 +211,5 @@ impl Lane {
         }
         let done = Outcome::plain(if answer == Answer::Deny { "Denied." } else { "Approved." });
         listener.finish(session.answer(id, answer).await.map(|_| done).map_err(BusError::NotStored));
-    }
-
-    /// Returns whether the nudge applied to the turn.
-    pub(super) async fn heed(
-        &mut self,
-        nudge: Nudge,
-        session: &Session,
-        turn: &Running,
-    ) -> Result<bool, JournalError> {
-        match (nudge, self.agent().mid_turn) {
-            (Nudge::StopOwn(origin) | Nudge::Interject(origin), _)
-                if !session.is_working_for(origin.as_ref()) =>
-            {
-                return Ok(false);
-            }
-            (Nudge::Stop | Nudge::StopOwn(_), _) | (_, MidTurn::Interrupt) => {
-                self.stopped.extend(session.transcript().steering());
-                turn.signal.send_replace(Signal::Stop);
-            }
-            (_, MidTurn::Steer) => session.overtake(&turn.message).await?,
-            _ => {}
-        }
-        Ok(true)
     }
 }

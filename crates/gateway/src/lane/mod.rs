@@ -2,6 +2,7 @@
 
 mod hold;
 mod mail;
+mod steer;
 
 use std::{collections::VecDeque, pin::pin, sync::Arc};
 
@@ -33,16 +34,17 @@ pub(crate) enum Mail {
     Suspend,
 }
 
+/// Mail is boxed, because a channel sets room aside for 32 items.
+pub(crate) type Inbox = mpsc::UnboundedReceiver<Box<Mail>>;
+
 pub(crate) struct Lane {
     bus: Arc<Bus>,
     key: SessionKey,
     agent: Arc<Agent>,
-    inbox: mpsc::UnboundedReceiver<Mail>,
+    inbox: Inbox,
     /// Messages taken from the inbox while the session could not be had.
     held: VecDeque<Mail>,
     audience: Audience,
-    /// Messages that were to steer a turn that has been stopped.
-    stopped: Vec<String>,
     is_suspended: bool,
 }
 
@@ -61,12 +63,7 @@ impl Drop for Running {
 }
 
 impl Lane {
-    pub fn new(
-        bus: Arc<Bus>,
-        key: SessionKey,
-        agent: Arc<Agent>,
-        inbox: mpsc::UnboundedReceiver<Mail>,
-    ) -> Self {
+    pub fn new(bus: Arc<Bus>, key: SessionKey, agent: Arc<Agent>, inbox: Inbox) -> Self {
         Self {
             bus,
             key,
@@ -74,17 +71,16 @@ impl Lane {
             inbox,
             held: VecDeque::new(),
             audience: Audience::default(),
-            stopped: Vec::new(),
             is_suspended: false,
         }
     }
 
     pub async fn run(mut self) {
         loop {
-            match self.open().await {
+            // Boxed, a passing step takes no room while the turn waits for its model.
+            match Box::pin(self.open()).await {
                 Ok(None) => {}
                 Ok(Some(session)) => {
-                    let session = Arc::new(session);
                     self.bus.register(&session);
                     if let Err(cause) = self.work(&session).await {
                         if !self.is_suspended {
@@ -106,6 +102,10 @@ impl Lane {
         self.bus.agent(self.key.agent()).unwrap_or_else(|_| self.agent.clone())
     }
 
+    fn take_mail(&mut self) -> Option<Mail> {
+        self.held.pop_front().or_else(|| self.inbox.try_recv().ok().map(|mail| *mail))
+    }
+
     fn has_mail(&self) -> bool {
         !self.held.is_empty() || !self.inbox.is_empty()
     }
@@ -122,7 +122,7 @@ impl Lane {
             let mail = match self.held.pop_front() {
                 Some(mail) => mail,
                 None => tokio::select! {
-                    Some(mail) = self.inbox.recv() => mail,
+                    Some(mail) = self.inbox.recv() => *mail,
                     Some(ended) = turn_ends => {
                         ended.map_err(|panic| panic.to_string())?.map_err(|error| error.to_string())?;
                         running.take().inspect(|turn| self.conclude(session, &turn.message));
@@ -133,29 +133,10 @@ impl Lane {
                     () = &mut lost => return Err("this node lost its hold on the session".into()),
                 },
             };
-            match (mail, &running) {
-                (Mail::Message { inbound, listener, stored }, _) => match commands::answer(&inbound.text) {
-                    Some((id, answer)) => {
-                        self.pass_on(session, &inbound, (&id, answer), listener).await;
-                        _ = stored.send(());
-                    }
-                    None => self.admit(session, *inbound, listener, stored, &mut running).await,
-                },
-                (Mail::Follow(listener, stored), turn) => {
-                    self.follow(session, listener, stored, turn.as_ref()).await
-                }
-                (Mail::Nudge(nudge, heeded), Some(turn)) => {
-                    if self.heed(nudge, session, turn).await.map_err(|error| error.to_string())? {
-                        _ = heeded.send(());
-                    }
-                }
-                (Mail::Nudge(..), None) => {}
-                (Mail::Suspend, turn) => {
-                    self.is_suspended = true;
-                    summary.abort_all();
-                    turn.iter().for_each(|turn| _ = turn.signal.send_replace(Signal::Suspend));
-                }
+            if let Mail::Suspend = mail {
+                summary.abort_all();
             }
+            Box::pin(self.handle(mail, session, &mut running)).await.map_err(|error| error.to_string())?;
         }
         if session.transcript().next_turn().is_some() {
             return Err("peacrab is shutting down".into());
@@ -167,10 +148,10 @@ impl Lane {
         if running.is_some() || self.is_suspended {
             return;
         }
-        let next = session.transcript().next_turn().map(|Turn { message, .. }| {
-            (message.id.clone(), commands::queued(&message.text), message.is_a_jobs())
+        let next = session.transcript().next_turn().map(|Turn { message, is_stopped, .. }| {
+            (message.id.clone(), commands::queued(&message.text), message.is_a_jobs(), *is_stopped)
         });
-        let Some((message, command, is_a_jobs)) = next else { return };
+        let Some((message, command, is_a_jobs, is_stopped)) = next else { return };
         // A job's turn goes on only if its runner asks again, which the mail may yet show.
         let is_abandoned = is_a_jobs && !self.audience.awaits(&message);
         if is_abandoned && self.has_mail() {
@@ -181,8 +162,8 @@ impl Lane {
             self.agent().as_chosen(&session.transcript()),
             self.audience.observer(&message),
         );
-        let is_over = is_abandoned || self.stopped.contains(&message);
-        let (signal, signals) = watch::channel(if is_over { Signal::Stop } else { Signal::Run });
+        let (signal, signals) =
+            watch::channel(if is_abandoned || is_stopped { Signal::Stop } else { Signal::Run });
         let task = match command {
             Some(command) => tokio::spawn(command.run(agent, session, message.clone(), signals)),
             None => tokio::spawn(run_turn(agent, session, observer, signals)),

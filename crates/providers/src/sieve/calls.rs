@@ -82,6 +82,7 @@ fn from_xml<'a>(body: &str, request: &'a Request) -> Option<(&'a ToolSpec, Strin
     if rest.starts_with('{') {
         return Some((tool, rest.into()));
     }
+    let schema = tool.schema();
     while !rest.is_empty() {
         let parameter = rest.strip_prefix("<parameter=").and_then(|rest| rest.split_once('>'));
         let Some((key, (value, after))) =
@@ -92,7 +93,7 @@ fn from_xml<'a>(body: &str, request: &'a Request) -> Option<(&'a ToolSpec, Strin
         };
         let value = value.strip_prefix('\n').unwrap_or(value);
         let value = value.strip_suffix('\n').unwrap_or(value);
-        let is_text = tool.parameters["properties"][key]["type"] == "string";
+        let is_text = schema["properties"][key]["type"] == "string";
         arguments.insert(
             key.into(),
             serde_json::from_str(value).ok().filter(|_| !is_text).unwrap_or_else(|| value.into()),

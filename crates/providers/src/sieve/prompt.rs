@@ -13,7 +13,7 @@ pub(crate) fn tools_as_text(request: &mut Request) {
     request.system += "\n\n# Tools\n";
     for tool in request.tools.drain(..) {
         request.system +=
-            &format!("- {}: {} Arguments: {}\n", tool.name, tool.description, tool.parameters["properties"]);
+            &format!("- {}: {} Arguments: {}\n", tool.name, tool.description, tool.schema()["properties"]);
     }
     request.system += HOW_TO_CALL;
     for item in &mut request.items {

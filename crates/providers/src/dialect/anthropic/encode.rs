@@ -30,7 +30,7 @@ struct Body<'a> {
 struct Declaration<'a> {
     name: &'a str,
     description: &'a str,
-    input_schema: &'a Value,
+    input_schema: &'a RawValue,
 }
 
 #[derive(Serialize)]

@@ -1,6 +1,6 @@
 use peacrab_core::{Item, Part, Reply, Request, text::digest};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{Seal, Target};
 use crate::dialect::{cache_key, data_url, effort_name, speeches};
@@ -61,7 +61,7 @@ struct Function<T> {
 struct Declaration<'a> {
     name: &'a str,
     description: &'a str,
-    parameters: &'a Value,
+    parameters: &'a RawValue,
 }
 
 #[derive(Serialize)]
