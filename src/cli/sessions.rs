@@ -1,19 +1,19 @@
 use std::{
-    io::{self, Write},
+    io::{self, BufWriter, Write},
     process::ExitCode,
 };
 
 use anyhow::Context;
 use clap::{Args, Subcommand};
-use jiff::tz::TimeZone;
+use jiff::{Timestamp, fmt::temporal::DateTimePrinter, tz::TimeZone};
 use peacrab::{Destination, MAIN_AGENT, Moved, Peacrab, SessionKey};
 use peacrab_core::{
-    Anchor, JournalError, Log, Store, Turn, Turns, delete_with_helpers, read_recent,
+    Anchor, JournalError, Listing, Log, Store, Turn, Turns, delete_with_helpers, read_recent,
     text::{plural, preview},
 };
-use serde_json::json;
+use serde::{Serialize, Serializer};
 
-use super::{print, print_text, report};
+use super::{print_text, report};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -119,25 +119,42 @@ pub async fn open(store: &dyn Store, key: &SessionKey) -> anyhow::Result<Box<dyn
 async fn list(store: &dyn Store, agent: &str, timezone: &TimeZone, json: bool) -> anyhow::Result<()> {
     let mut sessions = store.list(agent).await?;
     sessions.sort_unstable_by_key(|session| std::cmp::Reverse(session.updated));
-    if json {
-        let objects = sessions
-            .iter()
-            .map(|it| json!({"session": it.key.name(), "updated": it.updated, "bytes": it.end}));
-        return Ok(print(&json!(objects.collect::<Vec<_>>()).to_string())?);
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let written = match json {
+        true => write_json(&mut out, &sessions),
+        false => sessions.iter().try_for_each(|session| write_line(&mut out, session, timezone)),
+    };
+    // Freeing a great many keys takes longer than ending the process does.
+    std::mem::forget(sessions);
+    Ok(super::unless_unread(written.and_then(|()| out.flush()))?)
+}
+
+fn write_json(out: &mut impl Write, sessions: &[Listing]) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Row<'a> {
+        session: &'a str,
+        updated: Timestamp,
+        bytes: u64,
     }
-    let lines = sessions.iter().map(|it| {
-        let updated = it.updated.to_zoned_datetime(timezone.clone());
-        format!(
-            "{}  {:>7} KB  {}",
-            updated.strftime("%Y-%m-%d %H:%M"),
-            it.end.div_ceil(1000),
-            it.key.name().escape_debug()
-        )
-    });
-    if !sessions.is_empty() {
-        print(&lines.collect::<Vec<_>>().join("\n"))?;
+    let rows = sessions.iter().map(|it| Row { session: it.key.name(), updated: it.updated, bytes: it.end });
+    serde_json::Serializer::new(&mut *out).collect_seq(rows)?;
+    writeln!(out)
+}
+
+fn write_line(out: &mut impl Write, session: &Listing, timezone: &TimeZone) -> io::Result<()> {
+    // The usual printer is several times as quick as `strftime`, and the seconds are cut off.
+    let mut time = String::with_capacity(32);
+    _ = DateTimePrinter::new()
+        .separator(b' ')
+        .precision(Some(0))
+        .print_datetime(&timezone.to_datetime(session.updated), &mut time);
+    write!(out, "{}  {:>7} KB  ", &time[..time.len() - 3], session.end.div_ceil(1000))?;
+    match session.key.name() {
+        name if name.bytes().all(|byte| byte.is_ascii_graphic() && !b"\\'\"".contains(&byte)) => {
+            writeln!(out, "{name}")
+        }
+        name => writeln!(out, "{}", name.escape_debug()),
     }
-    Ok(())
 }
 
 fn conversation(turn: &Turn) -> String {

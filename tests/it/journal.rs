@@ -193,6 +193,10 @@ impl Disk for Audited {
         OsDisk.remove(path)
     }
 
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        OsDisk.rename(from, to)
+    }
+
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
         OsDisk.list(folder)
     }

@@ -6,6 +6,7 @@ mod api;
 mod ask;
 mod attachments;
 mod bus;
+mod catalogue;
 mod channels;
 #[cfg(feature = "cluster")]
 mod cluster;

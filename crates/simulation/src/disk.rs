@@ -134,6 +134,11 @@ impl Disk for FakeDisk {
             .ok_or(ErrorKind::NotFound.into())
     }
 
+    /// Only the catalogue of a thousand sessions moves files.
+    fn rename(&self, _: &Path, _: &Path) -> io::Result<()> {
+        Err(ErrorKind::Unsupported.into())
+    }
+
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
         let entries = self.entries();
         let inside =

@@ -25,10 +25,13 @@ pub trait Disk: Send + Sync {
     /// Removes a file or an empty folder.
     fn remove(&self, path: &Path) -> io::Result<()>;
 
+    /// Moves a file in one step, in place of any that is there.
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+
     /// The names of a folder's entries. A missing folder has none.
     fn list(&self, folder: &Path) -> io::Result<Vec<String>>;
 
-    /// A file's length, and when it was last written.
+    /// A file's or a folder's length, and when it was last written.
     fn stat(&self, path: &Path) -> io::Result<(u64, SystemTime)>;
 
     /// Makes a folder's entries durable.
@@ -79,6 +82,10 @@ impl Disk for OsDisk {
 
     fn remove(&self, path: &Path) -> io::Result<()> {
         fs::remove_file(path).or_else(|error| fs::remove_dir(path).map_err(|_| error))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {

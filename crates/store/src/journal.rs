@@ -2,7 +2,10 @@ use std::{
     io::{self, ErrorKind},
     ops::Range,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use async_trait::async_trait;
@@ -11,7 +14,7 @@ use peacrab_core::{
     text::{file_name, name_in},
 };
 
-use crate::{Disk, DiskFile, format};
+use crate::{Disk, DiskFile, catalogue::Catalogue, format};
 
 pub(crate) const PAGE_BYTES: u64 = 64 * 1024;
 
@@ -23,6 +26,9 @@ struct Inner {
     file: Box<dyn DiskFile>,
     path: PathBuf,
     marker: PathBuf,
+    /// Whether the marker has been given up.
+    is_settled: AtomicBool,
+    catalogue: Catalogue,
     tail: Mutex<Tail>,
     durability: Mutex<Durability>,
 }
@@ -43,11 +49,11 @@ struct Durability {
 
 impl FileJournal {
     /// Opens it to read.
-    pub fn view(disk: Arc<dyn Disk>, path: PathBuf) -> Result<Option<Self>, JournalError> {
-        match disk.open(&path) {
+    pub fn view(catalogue: Catalogue, path: PathBuf) -> Result<Option<Self>, JournalError> {
+        match catalogue.disk.open(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             file => Self::new(
-                disk,
+                catalogue,
                 file.map_err(|error| storage_error("open", &path, error))?,
                 path,
                 PathBuf::new(),
@@ -57,8 +63,8 @@ impl FileJournal {
     }
 
     /// Opens it to append, with its lock and its marker.
-    pub fn take(disk: Arc<dyn Disk>, path: PathBuf, marker: PathBuf) -> Result<Self, JournalError> {
-        let failed = |error| storage_error("open", &path, error);
+    pub fn take(catalogue: Catalogue, path: PathBuf, marker: PathBuf) -> Result<Self, JournalError> {
+        let (disk, failed) = (catalogue.disk.clone(), |error| storage_error("open", &path, error));
         let file = disk.create(&path).map_err(failed)?;
         file.try_lock()
             .map_err(|e| if e.kind() == ErrorKind::WouldBlock { JournalError::Busy } else { failed(e) })?;
@@ -66,7 +72,7 @@ impl FileJournal {
             // It was deleted by whoever had the lock before.
             return Err(JournalError::Busy);
         }
-        let journal = Self::new(disk.clone(), file, path.clone(), marker.clone())?;
+        let journal = Self::new(catalogue, file, path.clone(), marker.clone())?;
         let was_left_open = disk.stat(&marker).is_ok();
         let is_settled = journal.end() > 0 && !was_left_open;
         disk.create(&marker).map_err(failed)?;
@@ -81,14 +87,15 @@ impl FileJournal {
     }
 
     fn new(
-        disk: Arc<dyn Disk>,
+        catalogue: Catalogue,
         file: Box<dyn DiskFile>,
         path: PathBuf,
         marker: PathBuf,
     ) -> Result<Self, JournalError> {
         let tail = file.size().and_then(|size| Ok(Tail { size, lead_in: format::inspect(&*file, size)? }));
         let tail = tail.map_err(|error| storage_error("open", &path, error))?.into();
-        Ok(Self(Arc::new(Inner { disk, file, path, marker, tail, durability: Mutex::default() })))
+        let (disk, (is_settled, durability)) = (catalogue.disk.clone(), Default::default());
+        Ok(Self(Arc::new(Inner { disk, file, path, marker, is_settled, catalogue, tail, durability })))
     }
 }
 
@@ -135,7 +142,7 @@ impl Log for FileJournal {
 impl Journal for FileJournal {
     /// It writes in place: a copy into the page cache costs less than a hop to another thread.
     async fn append(&self, end: Position, mut record: Record) -> Result<Position, JournalError> {
-        let Inner { file, path, tail, .. } = &*self.0;
+        let Inner { file, path, tail, marker, is_settled, catalogue, .. } = &*self.0;
         let mut tail = tail.lock().expect("no panic holds this lock");
         if file.size().map_err(|error| storage_error("read", path, error))? != end {
             return Err(JournalError::Conflict);
@@ -148,6 +155,9 @@ impl Journal for FileJournal {
             return Err(storage_error("write", path, error));
         }
         *tail = Tail { size: end + record.len() as u64, lead_in: Vec::new() };
+        if is_settled.load(Relaxed) {
+            catalogue.mark(marker);
+        }
         Ok(tail.size)
     }
 
@@ -158,9 +168,9 @@ impl Journal for FileJournal {
 
     async fn put_file(&self, id: &str, bytes: Vec<u8>) -> Result<(), JournalError> {
         let (disk, folder) = (self.0.disk.clone(), files_of(&self.0.path));
-        let path = folder.join(file_name(id));
+        let (path, catalogue) = (folder.join(file_name(id)), self.0.catalogue.clone());
         let put = move |path: &Path| {
-            let file = disk.create(path)?;
+            let file = catalogue.vouch_for(|| disk.create(path))?;
             // The same id is the same file, unless a crash cut it short.
             if file.size()? != bytes.len() as u64 {
                 file.truncate(0).and_then(|()| file.append(&bytes))?;
@@ -172,9 +182,13 @@ impl Journal for FileJournal {
     }
 
     async fn settle(&self) -> Result<(), JournalError> {
-        match self.0.disk.remove(&self.0.marker) {
+        let Inner { marker, is_settled, catalogue, .. } = &*self.0;
+        if is_settled.swap(true, Relaxed) {
+            return Ok(());
+        }
+        match catalogue.take_marker(marker) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            removed => removed.map_err(|error| storage_error("remove", &self.0.marker, error)),
+            removed => removed.map_err(|error| storage_error("remove", marker, error)),
         }
     }
 }

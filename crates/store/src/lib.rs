@@ -6,8 +6,10 @@
 //! channels/NAME/transit.jsonl        a shelf: the inbox and the outbox of a chat account
 //! usage/DATE.jsonl                   the charges of a day
 //! sessions/AGENT/unfinished/SESSION  exists while the session may have work to resume
+//! sessions/AGENT.catalogue/          derived, to list very many sessions quickly
 //! ```
 
+mod catalogue;
 mod disk;
 mod format;
 mod journal;

@@ -8,10 +8,11 @@ use peacrab_core::{
 
 use crate::{
     Disk,
+    catalogue::Catalogue,
     journal::{FileJournal, blocking, files_of, storage_error},
 };
 
-const EXTENSION: &str = ".jsonl";
+pub(crate) const EXTENSION: &str = ".jsonl";
 
 /// Journals in a folder.
 #[derive(Clone)]
@@ -39,55 +40,59 @@ impl FileStore {
         self.folder(agent).join("unfinished")
     }
 
-    /// The sessions that have a file in `folder`. Files that the store did not name are passed over.
-    fn keys(&self, agent: &str, folder: PathBuf, extension: &str) -> Result<Vec<SessionKey>, JournalError> {
-        let files = self.disk.list(&folder).map_err(|error| storage_error("list", &folder, error))?;
-        let names = files.iter().filter_map(|file| name_in(file.strip_suffix(extension)?));
-        Ok(names.map(|name| SessionKey::new(agent, &name)).collect())
+    fn marker(&self, key: &SessionKey) -> PathBuf {
+        self.markers(key.agent()).join(file_name(key.name()))
+    }
+
+    fn catalogue(&self, agent: &str) -> Catalogue {
+        Catalogue { disk: self.disk.clone(), journals: self.folder(agent) }
     }
 }
 
 #[async_trait]
 impl Store for FileStore {
     async fn open(&self, key: &SessionKey) -> Result<Box<dyn Journal>, JournalError> {
-        let (disk, path, marker) =
-            (self.disk.clone(), self.path(key), self.markers(key.agent()).join(file_name(key.name())));
-        Ok(Box::new(blocking(&*self.disk, move || FileJournal::take(disk, path, marker)).await?))
+        let (catalogue, path, marker) = (self.catalogue(key.agent()), self.path(key), self.marker(key));
+        let take = move || catalogue.vouch_for(|| FileJournal::take(catalogue.clone(), path, marker));
+        Ok(Box::new(blocking(&*self.disk, take).await?))
     }
 
     async fn read(&self, key: &SessionKey) -> Result<Option<Box<dyn Log>>, JournalError> {
-        let (disk, path) = (self.disk.clone(), self.path(key));
-        Ok(blocking(&*self.disk, move || FileJournal::view(disk, path))
+        let (catalogue, path) = (self.catalogue(key.agent()), self.path(key));
+        Ok(blocking(&*self.disk, move || FileJournal::view(catalogue, path))
             .await?
             .map(|journal| Box::new(journal) as _))
     }
 
     async fn unfinished(&self, agent: &str) -> Result<Vec<SessionKey>, JournalError> {
-        let (store, agent) = (self.clone(), agent.to_owned());
-        blocking(&*self.disk, move || store.keys(&agent, store.markers(&agent), "")).await
+        let (disk, folder) = (self.disk.clone(), self.markers(agent));
+        let list = move || disk.list(&folder).map_err(|error| storage_error("list", &folder, error));
+        let markers = blocking(&*self.disk, list).await?;
+        Ok(markers.iter().filter_map(|marker| Some(SessionKey::new(agent, &name_in(marker)?))).collect())
     }
 
     async fn list(&self, agent: &str) -> Result<Vec<Listing>, JournalError> {
-        let (store, agent) = (self.clone(), agent.to_owned());
+        let (catalogue, markers, agent) = (self.catalogue(agent), self.markers(agent), agent.to_owned());
         blocking(&*self.disk, move || {
-            let listing = |key| {
-                let (end, modified) = store.disk.stat(&store.path(&key)).ok()?;
-                Some(Listing { key, end, updated: modified.try_into().unwrap_or_default() })
-            };
-            Ok(store.keys(&agent, store.folder(&agent), EXTENSION)?.into_iter().filter_map(listing).collect())
+            catalogue
+                .listings(&agent, &markers)
+                .map_err(|error| storage_error("list", &catalogue.journals, error))
         })
         .await
     }
 
     async fn delete(&self, key: &SessionKey) -> Result<(), JournalError> {
-        let (journal, path) = (self.open(key).await?, self.path(key));
+        let (journal, path, catalogue) = (self.open(key).await?, self.path(key), self.catalogue(key.agent()));
         journal.settle().await?;
         let files = files_of(&path);
-        let removed = self
-            .disk
-            .list(&files)
-            .and_then(|names| names.iter().try_for_each(|name| self.disk.remove(&files.join(name))));
-        _ = self.disk.remove(&files);
-        removed.and_then(|()| self.disk.remove(&path)).map_err(|error| storage_error("remove", &path, error))
+        let remove = || {
+            let removed = self
+                .disk
+                .list(&files)
+                .and_then(|names| names.iter().try_for_each(|name| self.disk.remove(&files.join(name))));
+            _ = self.disk.remove(&files);
+            removed.and_then(|()| self.disk.remove(&path)).map(|()| catalogue.mark(&self.marker(key)))
+        };
+        catalogue.vouch_for(remove).map_err(|error| storage_error("remove", &path, error))
     }
 }

@@ -1,9 +1,15 @@
 //! The full-text index, on SQLite's FTS5. It holds nothing that notes and journals do not, so it can
 //! be deleted at any time.
 
-use std::{collections::HashMap, path::Path, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+    time::Duration,
+};
 
-use rusqlite::{Connection, ErrorCode, Result, Row, params};
+use rusqlite::{
+    Connection, ErrorCode, OptionalExtension, Result, Row, Transaction, TransactionBehavior, params,
+};
 
 use super::terms;
 
@@ -16,6 +22,7 @@ const MAX_POSTINGS: usize = 3000;
 const SCHEMA: &str = "
     PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp TEXT, next TEXT) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS mark (id INTEGER PRIMARY KEY, latest INTEGER, sum INTEGER);
     CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, source TEXT, at INTEGER, text TEXT, saved TEXT);
     CREATE INDEX IF NOT EXISTS passages_by_source ON passages (source);
     CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
@@ -42,6 +49,20 @@ pub(super) struct Progress {
     pub next: String,
 }
 
+/// The sessions as a whole, when they were last indexed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Mark {
+    /// The second in which the latest was written.
+    pub latest: i64,
+    /// Of a hash of each one's name and length.
+    pub sum: i64,
+}
+
+impl Mark {
+    /// Not all were.
+    pub const NONE: Self = Self { latest: i64::MIN, sum: 0 };
+}
+
 impl Index {
     pub fn exists(folder: &Path) -> bool {
         folder.join(FILE).exists()
@@ -54,27 +75,51 @@ impl Index {
         Ok(Self(connection))
     }
 
-    /// Deletes the index if `error` says that it is damaged. Returns whether it did.
-    pub fn discard_if_damaged(folder: &Path, error: &anyhow::Error) -> bool {
-        let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
-        matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
-            && std::fs::remove_file(folder.join(FILE)).is_ok()
+    /// Does `work` with the index, and again with a new one if it turns out to be damaged.
+    pub fn with<T>(folder: &Path, work: impl Fn(&Self) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        let attempt = || work(&Self::open(folder)?);
+        attempt().or_else(|error| {
+            let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
+            let is_damaged = matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase));
+            if is_damaged && std::fs::remove_file(folder.join(FILE)).is_ok() { attempt() } else { Err(error) }
+        })
     }
 
-    /// Keeps other processes from writing until [`Index::commit`]. Dropping it first undoes all.
-    pub fn begin(&self) -> Result<()> {
-        self.0.execute_batch("BEGIN IMMEDIATE")
+    /// Makes all of the changes or none, and keeps other processes from writing meanwhile.
+    pub fn write(&self, changes: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let transaction = Transaction::new_unchecked(&self.0, TransactionBehavior::Immediate)?;
+        changes()?;
+        Ok(transaction.commit()?)
     }
 
-    pub fn commit(&self) -> Result<()> {
-        self.0.execute_batch("COMMIT")
+    pub fn mark(&self) -> Result<Mark> {
+        let mark = |row: &Row<'_>| Ok(Mark { latest: row.get(0)?, sum: row.get(1)? });
+        Ok(self.0.query_row("SELECT latest, sum FROM mark", [], mark).optional()?.unwrap_or(Mark::NONE))
     }
 
-    pub fn sources(&self) -> Result<HashMap<String, Progress>> {
-        let mut select = self.0.prepare("SELECT name, stamp, next FROM sources")?;
-        select
-            .query_map([], |row| Ok((row.get(0)?, Progress { stamp: row.get(1)?, next: row.get(2)? })))?
+    pub fn set_mark(&self, Mark { latest, sum }: Mark) -> Result<()> {
+        self.0.execute("REPLACE INTO mark VALUES (1, ?, ?)", [latest, sum]).map(drop)
+    }
+
+    /// Those whose names start so.
+    pub fn sources(&self, prefix: &str) -> Result<HashMap<String, Progress>> {
+        let mut select = self.0.prepare("SELECT * FROM sources WHERE name >= ?1 AND name < ?1 || x'FF'")?;
+        select.query_map([prefix], |row| Ok((row.get(0)?, progress(row)?)))?.collect()
+    }
+
+    /// The names of those whose [`Progress::next`] is this.
+    pub fn sources_at(&self, next: &str) -> Result<HashSet<String>> {
+        self.0
+            .prepare("SELECT name FROM sources WHERE next = ?")?
+            .query_map([next], |row| row.get(0))?
             .collect()
+    }
+
+    pub fn progress(&self, source: &str) -> Result<Option<Progress>> {
+        self.0
+            .prepare_cached("SELECT * FROM sources WHERE name = ?")?
+            .query_row([source], progress)
+            .optional()
     }
 
     pub fn set_progress(&self, source: &str, Progress { stamp, next }: Progress) -> Result<()> {
@@ -159,6 +204,10 @@ impl Index {
             .prepare_cached("SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?")?;
         select.query_map(params![query, MAX_POSTINGS as i64], |row| row.get(0))?.collect()
     }
+}
+
+fn progress(row: &Row<'_>) -> Result<Progress> {
+    Ok(Progress { stamp: row.get(1)?, next: row.get(2)? })
 }
 
 fn passage(row: &Row<'_>) -> Result<(i64, Passage)> {

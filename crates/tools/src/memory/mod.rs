@@ -2,6 +2,7 @@
 //!
 //! Each [`Scope`] has folders and an index of its own, so none can reach another's.
 
+mod backlog;
 mod index;
 mod notebook;
 mod search;
@@ -17,6 +18,8 @@ use self::{index::Index, notebook::Notebook};
 
 pub(crate) const FOLDER: &str = "memory";
 pub(crate) const LASTING: &str = "memory/MEMORY.md";
+/// The folder of the index that tells whose each session is. No scope's has a dot.
+const SCOPES: &str = "sessions.scopes";
 
 /// The memory of one agent.
 pub struct Memory {
@@ -56,9 +59,9 @@ impl Memory {
     pub fn purge(&self, scope: &Scope, session: &SessionKey) -> anyhow::Result<()> {
         let notebook = self.notebook(scope);
         notebook.remove_history(session)?;
-        if Index::exists(&notebook.state) {
-            let index = Index::open(&notebook.state)?;
-            index.remove(&search::session_source(session))?;
+        for folder in [notebook.state, self.state.join(SCOPES)].iter().filter(|it| Index::exists(it)) {
+            let index = Index::open(folder)?;
+            index.remove(&backlog::session_source(session))?;
             index.scrub()?;
         }
         Ok(())

@@ -4,30 +4,26 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use peacrab_core::{Anchor, IsForgotten, Listing, Scope, SessionKey, Turn, Turns, text::preview};
+use peacrab_core::{Anchor, IsForgotten, Listing, Log, Scope, SessionKey, Turn, Turns, text::preview};
+use peacrab_os::files::create_private_folder;
 use serde_json::Value;
 use tokio::runtime::Handle;
 
 use super::{
-    FOLDER, Memory,
+    FOLDER, Memory, SCOPES,
+    backlog::{SESSION, catch_up, session_source},
     index::{Index, Passage, Progress},
     notebook::{HISTORY, Notebook, is_note},
     terms,
 };
 use crate::folder;
 
-/// Starts the name of a source that is a session.
-const SESSION: &str = "session ";
 const MAX_HITS: usize = 8;
 /// How far to look for hits that are not hidden.
 const MAX_EXAMINED: usize = 500;
 const PASSAGES_READ: usize = 12;
 const PASSAGE_BYTES: usize = 2000;
 const SHOWN_BYTES: usize = 500;
-
-pub(super) fn session_source(session: &SessionKey) -> String {
-    format!("{SESSION}{}", session.name())
-}
 
 /// The best passages as lines for the model.
 pub(super) fn search(memory: &Memory, scope: &Scope, query: &str, runtime: &Handle) -> Result<String> {
@@ -63,25 +59,20 @@ fn find(
 ) -> Result<Vec<(i64, Passage)>> {
     let notebook = memory.notebook(scope);
     let forgotten = notebook.forgotten()?;
-    let attempt = || -> Result<Vec<(i64, Passage)>> {
-        let index = Index::open(&notebook.state)?;
-        index.begin()?;
-        let mut stale = index.sources()?;
-        runtime.block_on(index_sessions(memory, scope, &index, &mut stale))?;
-        index_notes(&notebook, &index, &mut stale)?;
-        stale.keys().try_for_each(|source| index.remove(source))?;
-        index.commit()?;
+    let sessions = sessions_of(memory, scope, runtime)?;
+    Index::with(&notebook.state, |index| {
+        index.write(|| {
+            runtime.block_on(index_sessions(memory, scope, index, &sessions))?;
+            let mut stale = index.sources(FOLDER)?;
+            index_notes(&notebook, index, &mut stale)?;
+            Ok(stale.keys().try_for_each(|source| index.remove(source))?)
+        })?;
         let found = index
             .find(terms)?
             .take(MAX_EXAMINED)
             .filter(|passage| !passage.as_ref().is_ok_and(|(_, passage)| is_hidden(passage, &forgotten)));
         Ok(found.take(count).collect::<rusqlite::Result<_>>()?)
-    };
-    attempt().or_else(
-        |error| {
-            if Index::discard_if_damaged(&notebook.state, &error) { attempt() } else { Err(error) }
-        },
-    )
+    })
 }
 
 /// A hit with what follows it in its turn or note.
@@ -132,42 +123,48 @@ fn index_notes(notebook: &Notebook, index: &Index, stale: &mut HashMap<String, P
     Ok(())
 }
 
-/// Takes each session that still exists out of `stale`.
-async fn index_sessions(
-    memory: &Memory,
-    scope: &Scope,
-    index: &Index,
-    stale: &mut HashMap<String, Progress>,
-) -> Result<()> {
-    let mut sessions = memory.store.list(&memory.agent).await?;
-    sessions.sort_by_key(|session| session.updated);
-    for Listing { key, end, .. } in sessions {
-        let source = session_source(&key);
-        let from = match stale
-            .remove(&source)
-            .map(|progress| (progress.stamp.parse().unwrap_or(u64::MAX), progress.next))
-        {
-            Some((indexed, _)) if indexed == end => continue,
-            Some((indexed, next)) if indexed < end => serde_json::from_str(&next)?,
-            Some(_) => index.remove(&source).map(|()| Anchor::default())?,
-            None => Anchor::default(),
-        };
-        // A journal that cannot be opened must not hide all the others.
-        let Some(log) =
-            memory.store.read(&key).await.inspect_err(|error| log::warn!("{error}")).unwrap_or(None)
-        else {
-            continue;
-        };
-        let mut turns = Turns::from(&*log, from).await?;
+async fn index_sessions(memory: &Memory, scope: &Scope, index: &Index, sessions: &[Listing]) -> Result<()> {
+    catch_up(index, sessions, async |key, from| {
+        let Some(log) = open(memory, key).await else { return Ok(None) };
+        let from = from.as_deref().map(serde_json::from_str).transpose()?.unwrap_or_default();
+        let (source, mut turns) = (session_source(key), Turns::from(&*log, from).await?);
         while let Some(turn) = turns.next().await?
             && turns.rest().scope.as_ref().is_none_or(|with| with == scope)
         {
             passages(&source, &turn).iter().try_for_each(|passage| index.add(passage))?;
         }
-        let next = serde_json::to_string(&turns.rest().frontier())?;
-        index.set_progress(&source, Progress { stamp: log.end().to_string(), next })?;
+        Ok(Some(serde_json::to_string(&turns.rest().frontier())?))
+    })
+    .await
+}
+
+/// Those that may be the scope's. Guests share an index of whose each session is, or every one of them would read
+/// all the others' journals.
+fn sessions_of(memory: &Memory, scope: &Scope, runtime: &Handle) -> Result<Vec<Listing>> {
+    let mut sessions = runtime.block_on(memory.store.list(&memory.agent))?;
+    if scope.is_owner() {
+        return Ok(sessions);
     }
-    Ok(())
+    let whose = async |key: &SessionKey, _| {
+        let Some(log) = open(memory, key).await else { return Ok(None) };
+        let mut turns = Turns::from(&*log, Anchor::default()).await?;
+        while turns.next().await?.is_some() && turns.rest().scope.is_none() {}
+        Ok(Some(turns.rest().scope.as_ref().map(Scope::to_string).unwrap_or_default()))
+    };
+    let folder = memory.state.join(SCOPES);
+    create_private_folder(&folder)?;
+    let own = Index::with(&folder, |index| {
+        index.write(|| runtime.block_on(catch_up(index, &sessions, &whose)))?;
+        Ok(index.sources_at(&scope.to_string())?)
+    })?;
+    let own: HashSet<_> = own.iter().filter_map(|source| source.strip_prefix(SESSION)).collect();
+    sessions.retain(|session| own.contains(session.key.name()));
+    Ok(sessions)
+}
+
+/// A journal that cannot be opened must not hide all the others.
+async fn open(memory: &Memory, session: &SessionKey) -> Option<Box<dyn Log>> {
+    memory.store.read(session).await.inspect_err(|error| log::warn!("{error}")).unwrap_or(None)
 }
 
 fn passages(source: &str, turn: &Turn) -> Vec<Passage> {
