@@ -75,6 +75,8 @@ impl Markdown {
     fn render(&self, source: &str) -> Vec<Vec<Styled>> {
         let (mut rows, mut row, mut cell) = (Vec::new(), Vec::new(), Styled::default());
         let (mut styles, mut links, mut number) = (Vec::new(), Vec::new(), None);
+        // Whether each open tag added a style. None is added twice, so deep nesting costs nothing.
+        let mut has_added = Vec::new();
         let source = shield(source);
         let parser = Parser::new_ext(&source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
         for (event, range) in parser.into_offset_iter() {
@@ -85,8 +87,7 @@ impl Markdown {
             };
             let mut put = |text: &str, extra: Option<&'static str>| {
                 let text = unshield(text);
-                cell.text +=
-                    &self.paint(&text, &styles.iter().copied().flatten().chain(extra).collect::<Vec<_>>());
+                cell.text += &self.paint(&text, &[&styles, extra.as_slice()].concat());
                 cell.width += text.width();
             };
             match event {
@@ -106,9 +107,12 @@ impl Markdown {
                         }
                         _ => {}
                     }
-                    styles.push(style_of(&tag).filter(|_| sign.is_none()));
+                    let style = style_of(&tag).filter(|style| sign.is_none() && !styles.contains(style));
+                    has_added.push(style.is_some());
+                    styles.extend(style);
                 }
                 Event::End(tag) => {
+                    let ended_style = has_added.pop() == Some(true);
                     sign_of(tag).inspect(|sign| put(sign, None));
                     match tag {
                         TagEnd::Link | TagEnd::Image => {
@@ -120,7 +124,7 @@ impl Markdown {
                         TagEnd::TableHead | TagEnd::TableRow => rows.push(std::mem::take(&mut row)),
                         _ => {}
                     }
-                    styles.pop();
+                    styles.pop_if(|_| ended_style);
                 }
                 _ => {}
             }
@@ -177,6 +181,14 @@ mod tests {
             assert_eq!(Markdown::new(true).line(line, 80), format!("{line}\n"));
         }
         assert_eq!(plain("**注意：**这\n|a|\n|-|\n|`x|y`|"), "注意：这\na\nx|y\n");
+    }
+
+    #[test]
+    fn a_style_is_set_once_however_deep() {
+        assert_eq!(
+            Markdown::new(true).line("*a *b* c* d", 80),
+            "\x1b[3ma \x1b[0m\x1b[3mb\x1b[0m\x1b[3m c\x1b[0m d\n"
+        );
     }
 
     #[test]

@@ -177,6 +177,13 @@ fn in_code(markdown: &str) -> usize {
 }
 
 #[test]
+fn a_long_title_is_not_repeated_for_each_of_many_rows() {
+    let markdown = format!("| {} | b |\n|-|-|\n{}", "title ".repeat(100), "| 1 | 2 |\n".repeat(100));
+    let shown = plain(&pieces(&markdown, &Html(4096), Sizes::Full));
+    assert_eq!((shown.matches("title").count(), shown.matches("\n1 | 2").count()), (100, 100));
+}
+
+#[test]
 fn what_chat_text_means_survives() {
     for (markdown, html) in [
         ("# Title\n- a\n  1. b\n- c", "<b>Title</b>\n\n• a\n  1. b\n• c"),

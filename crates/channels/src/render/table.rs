@@ -6,6 +6,9 @@ use super::{Mark, document::Document};
 
 /// About what a phone shows of a line of code.
 const MAX_GRID_WIDTH: usize = 42;
+/// How many bytes of repeated titles each byte of a table may bring, beyond those that fill a message.
+const TITLES_PER_BYTE: usize = 20;
+const FREE_TITLE_BYTES: usize = 4000;
 const GUTTER: &str = " | ";
 
 /// The first row is the header. All are of one length.
@@ -15,7 +18,29 @@ pub fn lay_out(rows: &[Vec<Document>]) -> Document {
     let is_narrow =
         widths.iter().map(|width| width + GUTTER.len()).sum::<usize>() <= MAX_GRID_WIDTH + GUTTER.len();
     let is_plain = rows.iter().flatten().all(|cell| cell.links.is_empty() && !cell.text.contains('\n'));
-    if is_narrow && is_plain { grid(rows, &widths) } else { records(rows) }
+    let bytes = |cells: &Vec<Document>| cells.iter().map(|cell| cell.text.len()).sum::<usize>();
+    let allowance = FREE_TITLE_BYTES + TITLES_PER_BYTE * rows.iter().map(bytes).sum::<usize>();
+    if is_narrow && is_plain {
+        grid(rows, &widths)
+    } else if bytes(&rows[0]).saturating_mul(rows.len()) <= allowance {
+        records(rows)
+    } else {
+        lines(rows)
+    }
+}
+
+/// For titles so long that repeating them would flood the chat.
+fn lines(rows: &[Vec<Document>]) -> Document {
+    let mut out = Document::default();
+    for (index, row) in rows.iter().enumerate() {
+        out.push(if index > 0 { "\n" } else { "" }, &[]);
+        let filled = row.iter().rposition(|cell| !cell.text.is_empty()).map_or(0, |last| last + 1);
+        for (column, cell) in row[..filled].iter().enumerate() {
+            out.push(if column > 0 { GUTTER } else { "" }, &[]);
+            out.append(cell);
+        }
+    }
+    out
 }
 
 fn grid(rows: &[Vec<Document>], widths: &[usize]) -> Document {
