@@ -1,8 +1,9 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use clap::{Args, ValueEnum};
+use jiff::ToSpan;
 use peacrab::{Peacrab, Usage};
-use peacrab_core::{Clock, SystemClock, Tally, charges_of_last};
+use peacrab_core::{Clock, SystemClock, Tally};
 use serde_json::json;
 
 use super::{print, print_text};
@@ -33,15 +34,17 @@ pub async fn run(Arguments { by, days, json }: Arguments) -> anyhow::Result<Exit
     let (ledger, today) =
         (&**builder.ledger(), SystemClock.now().to_zoned_datetime(builder.timezone()?).date());
     let (mut groups, mut total) = (BTreeMap::<String, Tally>::new(), Tally::default());
-    for (day, charge) in charges_of_last(ledger, days.into(), today).await.map_err(anyhow::Error::msg)? {
-        let name = match by {
-            Grouping::Day => day.to_string(),
-            Grouping::Agent => charge.agent,
-            Grouping::Session => format!("{}/{}", charge.agent, charge.session),
-            Grouping::Model => charge.model,
-        };
-        groups.entry(name).or_default().add(charge.usage);
-        total.add(charge.usage);
+    for day in today.series(-1.day()).take(days.into()) {
+        for charge in ledger.charges(day).await.map_err(anyhow::Error::msg)? {
+            let name = match by {
+                Grouping::Day => day.to_string(),
+                Grouping::Agent => charge.agent,
+                Grouping::Session => format!("{}/{}", charge.agent, charge.session),
+                Grouping::Model => charge.model,
+            };
+            groups.entry(name).or_default().add(charge.usage);
+            total.add(charge.usage);
+        }
     }
     if json {
         let rows =

@@ -3,9 +3,10 @@
 use std::future::ready;
 
 use futures_util::FutureExt;
+use jiff::ToSpan;
 use peacrab_core::{
-    Agent, Choices, Effort, Event, JournalError, Occasion, Scope, Session, Turn, Usage, breakdown,
-    charges_of_last, clear, summarise,
+    Agent, Choices, Effort, Event, JournalError, Occasion, Scope, Session, Tally, Turn, breakdown, clear,
+    summarise,
 };
 
 use super::Output;
@@ -30,15 +31,19 @@ pub fn usage<'a>(agent: &'a Agent, session: &'a Session, _: &str) -> Output<'a> 
     Box::pin(async move {
         let (key, today) =
             (session.key(), session.clock.now().to_zoned_datetime(agent.timezone.clone()).date());
-        let mut charges = charges_of_last(&*agent.ledger, 30, today).await.map_err(JournalError::Storage)?;
-        charges.retain(|(_, charge)| charge.agent == key.agent());
-        let total = |is_counted: &dyn Fn(bool, &str) -> bool| -> Usage {
-            charges
-                .iter()
-                .filter(|(day, charge)| is_counted(*day == today, &charge.session))
-                .map(|(_, charge)| charge.usage)
-                .sum()
-        };
+        let [mut of_session, mut of_today, mut of_agent] = [Tally::default(); 3];
+        for day in today.series(-1.day()).take(30) {
+            let charges = agent.ledger.charges(day).await.map_err(JournalError::Storage)?;
+            for charge in charges.iter().filter(|charge| charge.agent == key.agent()) {
+                of_agent.add(charge.usage);
+                if day == today {
+                    of_today.add(charge.usage);
+                }
+                if charge.session == key.name() {
+                    of_session.add(charge.usage);
+                }
+            }
+        }
         let transcript = session.transcript();
         let last_turn = transcript
             .turns
@@ -46,13 +51,9 @@ pub fn usage<'a>(agent: &'a Agent, session: &'a Session, _: &str) -> Output<'a> 
             .rfind(|turn| turn.command_output.is_none())
             .map(Turn::usage)
             .unwrap_or_default();
-        let mut lines =
-            vec![("Last turn", last_turn), ("This session, 30 days", total(&|_, name| name == key.name()))];
+        let mut lines = vec![("Last turn", last_turn), ("This session, 30 days", of_session.usage)];
         if transcript.scope.as_ref().is_some_and(Scope::is_owner) {
-            lines.extend([
-                ("This agent, today", total(&|is_today, _| is_today)),
-                ("This agent, 30 days", total(&|_, _| true)),
-            ]);
+            lines.extend([("This agent, today", of_today.usage), ("This agent, 30 days", of_agent.usage)]);
         }
         Ok(lines.iter().map(|(what, usage)| format!("- {what}: {usage}")).collect::<Vec<_>>().join("\n"))
     })
