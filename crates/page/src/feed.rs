@@ -26,6 +26,8 @@ use crate::{
 const PAGE_TURNS: usize = 20;
 /// Changes within this time go out together.
 const FRAME: Duration = Duration::from_millis(40);
+/// A browser lays out the whole draft for each frame, so a frame lasts once more for each this many bytes of it.
+const FRAME_BYTES: usize = 16_384;
 /// How often to look for what others have written: a chat app, a job, another process.
 const POLL: Duration = Duration::from_secs(1);
 
@@ -143,7 +145,8 @@ impl Feed {
                 return Ok(None);
             }
             let is_quiet = within(self.page.clock.sleep(POLL), self.live.changed()).await.is_none();
-            self.page.clock.sleep(FRAME).await;
+            let frame = FRAME * (1 + self.live.borrow().text.len() / FRAME_BYTES) as u32;
+            self.page.clock.sleep(frame).await;
             if is_quiet || self.live.borrow().news != self.journal.news {
                 self.read_journal(&mut updates).await?;
             }

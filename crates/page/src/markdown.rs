@@ -12,6 +12,8 @@ const OPTIONS: Options =
 const SCHEMES: [&str; 3] = ["http", "https", "mailto"];
 /// What lies deeper is laid flat. An HTML parser takes time by the square of the depth.
 const MAX_DEPTH: usize = 24;
+/// The sanitiser looks through the rest of a text for each `&` in it, so a long one is parted by comments, which it drops.
+const MAX_TEXT_BYTES: usize = 4096;
 
 /// It is serialised as HTML.
 #[derive(Clone, PartialEq)]
@@ -155,6 +157,11 @@ impl<'a> Tamer<'a> {
                 text = &text[found.end..];
             }
         }
+        while text.len() > MAX_TEXT_BYTES {
+            let (part, rest) = text.split_at(text.floor_char_boundary(MAX_TEXT_BYTES));
+            self.events.extend([plain(part), Event::InlineHtml("<!---->".into())]);
+            text = rest;
+        }
         self.events.push(plain(text));
     }
 }
@@ -206,6 +213,13 @@ mod tests {
                 assert!(!is_active, "{markdown:?} gave {html}");
             }
         }
+    }
+
+    #[test]
+    fn a_long_text_comes_out_in_one_piece() {
+        let code = "甲 && b\n".repeat(2000);
+        let wanted = format!("<pre><code>{}</code></pre>\n", code.replace('&', "&amp;"));
+        assert!(html(&format!("```\n{code}```")) == wanted);
     }
 
     #[test]
