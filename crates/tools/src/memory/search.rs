@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use peacrab_core::{Anchor, IsForgotten, Listing, Log, Scope, SessionKey, Turn, Turns, text::preview};
+use peacrab_core::{Entry, Event, IsForgotten, Listing, Log, Scope, SessionKey, Turn, Turns, text::preview};
 use peacrab_os::files::create_private_folder;
 use serde_json::Value;
 use tokio::runtime::Handle;
@@ -147,9 +147,7 @@ fn sessions_of(memory: &Memory, scope: &Scope, runtime: &Handle) -> Result<Vec<L
     }
     let whose = async |key: &SessionKey, _| {
         let Some(log) = open(memory, key).await else { return Ok(None) };
-        let mut turns = Turns::from(&*log, Anchor::default()).await?;
-        while turns.next().await?.is_some() && turns.rest().scope.is_none() {}
-        Ok(Some(turns.rest().scope.as_ref().map(Scope::to_string).unwrap_or_default()))
+        Ok(Some(scope_of(&*log).await?.as_ref().map(Scope::to_string).unwrap_or_default()))
     };
     let folder = memory.state.join(SCOPES);
     create_private_folder(&folder)?;
@@ -160,6 +158,21 @@ fn sessions_of(memory: &Memory, scope: &Scope, runtime: &Handle) -> Result<Vec<L
     let own: HashSet<_> = own.iter().filter_map(|source| source.strip_prefix(SESSION)).collect();
     sessions.retain(|session| own.contains(session.key.name()));
     Ok(sessions)
+}
+
+/// That of its first message, which is usually all that has to be parsed.
+async fn scope_of(log: &dyn Log) -> Result<Option<Scope>> {
+    let scope = |record: &Vec<u8>| match serde_json::from_slice::<Entry>(record).ok()?.event {
+        Event::Message(message) => Some(message.scope),
+        _ => None,
+    };
+    for start in (0..log.end()).step_by(log.page() as usize) {
+        if let Some(scope) = log.read(start..log.end().min(start + log.page())).await?.iter().find_map(scope)
+        {
+            return Ok(Some(scope));
+        }
+    }
+    Ok(None)
 }
 
 /// A journal that cannot be opened must not hide all the others.
