@@ -1,8 +1,10 @@
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     io::{self, ErrorKind, Write},
-    path::Path,
-    time::SystemTime,
+    path::{Path, PathBuf},
+    sync::Mutex,
+    time::{Instant, SystemTime},
 };
 
 use async_trait::async_trait;
@@ -36,6 +38,11 @@ pub trait Disk: Send + Sync {
 
     /// Makes a folder's entries durable.
     fn sync_folder(&self, folder: &Path) -> io::Result<()>;
+
+    /// Makes durable the entries that a folder had at some time. In a crowd, one sync does that for many.
+    fn sync_folder_as_of(&self, folder: &Path, _time: Instant) -> io::Result<()> {
+        self.sync_folder(folder)
+    }
 }
 
 /// An open file of a [`Disk`].
@@ -102,6 +109,16 @@ impl Disk for OsDisk {
 
     fn sync_folder(&self, folder: &Path) -> io::Result<()> {
         files::sync(folder)
+    }
+
+    fn sync_folder_as_of(&self, folder: &Path, time: Instant) -> io::Result<()> {
+        /// When a sync of each folder began that has succeeded.
+        static SYNCED: Mutex<BTreeMap<PathBuf, Instant>> = Mutex::new(BTreeMap::new());
+        let (synced, now) = (|| SYNCED.lock().expect("no panic holds this lock"), Instant::now());
+        if synced().get(folder).is_some_and(|began| *began > time) {
+            return Ok(());
+        }
+        self.sync_folder(folder).map(|()| _ = synced().insert(folder.into(), now))
     }
 }
 

@@ -6,6 +6,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::Instant,
 };
 
 use async_trait::async_trait;
@@ -41,8 +42,8 @@ struct Tail {
 
 #[derive(Default)]
 struct Durability {
-    /// Folders with an entry that this journal depends on and that may not be on disk yet.
-    unsynced_folders: Vec<PathBuf>,
+    /// Folders with an entry that this journal depends on and that may not be on disk yet, and since when.
+    unsynced_folders: Vec<(PathBuf, Instant)>,
     /// After a failed fsync the kernel may have dropped the pages, and a second would report success.
     failure: Option<JournalError>,
 }
@@ -78,7 +79,7 @@ impl FileJournal {
         disk.create(&marker).map_err(failed)?;
         let folders = [marker.parent(), path.parent().filter(|_| !is_settled)].into_iter().flatten();
         journal.0.durability.lock().expect("nobody else has it").unsynced_folders =
-            folders.map(PathBuf::from).collect();
+            folders.map(|folder| (folder.into(), Instant::now())).collect();
         // A killed process leaves events that are not on disk yet, and its successor acts on them.
         if was_left_open {
             journal.0.sync()?;
@@ -198,8 +199,9 @@ impl Inner {
         let mut state = self.durability.lock().expect("no panic holds this lock");
         if state.failure.is_none() {
             let mut folders = std::mem::take(&mut state.unsynced_folders).into_iter();
-            let synced =
-                self.file.sync().and_then(|()| folders.try_for_each(|folder| self.disk.sync_folder(&folder)));
+            let synced = self.file.sync().and_then(|()| {
+                folders.try_for_each(|(folder, time)| self.disk.sync_folder_as_of(&folder, time))
+            });
             state.failure = synced.err().map(|error| storage_error("write", &self.path, error));
         }
         state.failure.clone().map_or(Ok(()), Err)
