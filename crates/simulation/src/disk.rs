@@ -94,7 +94,11 @@ impl FakeDisk {
     }
 
     fn find_room(&self) -> io::Result<()> {
-        if self.world.strikes("failed writes", 0.015) { Err(ErrorKind::StorageFull.into()) } else { Ok(()) }
+        if self.world.is_disk_full() || self.world.strikes("failed writes", 0.015) {
+            Err(ErrorKind::StorageFull.into())
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -128,6 +128,7 @@ mod tests {
             "kills",
             "power cuts",
             "failed writes",
+            "full disks",
             "model errors",
             "repeats",
             "stops",

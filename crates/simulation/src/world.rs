@@ -8,6 +8,7 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
+use jiff::Timestamp;
 use peacrab_core::Clock;
 use peacrab_testkit::FakeClock;
 use tokio::sync::watch;
@@ -46,6 +47,8 @@ struct State {
     is_stormy: bool,
     /// How many more steps the process may take.
     fuse: Option<u64>,
+    /// Until when the disk has no room.
+    full_until: Timestamp,
     effects: HashSet<String>,
     tally: Tally,
     breach: Option<(Breach, String)>,
@@ -73,6 +76,16 @@ impl World {
             self.count(what);
         }
         strikes
+    }
+
+    /// Now and then the disk fills up, and stays so for some seconds.
+    pub fn is_disk_full(&self) -> bool {
+        if self.strikes("full disks", 0.002) {
+            let until = self.clock.now() + Duration::from_millis(self.pick(1..5000));
+            self.state().full_until = until;
+        }
+        let state = self.state();
+        state.is_stormy && self.clock.now() < state.full_until
     }
 
     /// No two pauses are likely to end at once, which would leave their order to the runtime.
