@@ -148,9 +148,10 @@ impl Remote {
         let dialect = self.api.dialect();
         let post = dialect
             .authorize(endpoint.request(Method::POST, &dialect.path(&self.target))?, endpoint.key.as_deref());
+        let mut body = dialect.encode(&self.fitted(request), &self.target);
+        body.shrink_to_fit();
         // Wrapped, it cannot be kept for a redirect, so its memory is free as soon as it is sent.
-        let body = Body::wrap(Body::from(dialect.encode(&self.fitted(request), &self.target)));
-        let post = post.header(CONTENT_TYPE, "application/json").body(body);
+        let post = post.header(CONTENT_TYPE, "application/json").body(Body::wrap(Body::from(body)));
         let mut watchdog = Watchdog::start(patience, &*self.clock);
         let response = watchdog.watch(Box::pin(endpoint.send(post, self.clock.now()))).await??;
 

@@ -317,6 +317,9 @@ impl Transcript {
     fn current(&mut self) -> &mut Turn {
         if self.open_turn().is_none() {
             let mut turn = self.waiting.pop_front().unwrap_or(self.blank_turn());
+            if self.waiting.is_empty() {
+                self.waiting.shrink_to_fit();
+            }
             turn.anchor.start = self.n;
             self.turns.push(turn);
         }

@@ -62,7 +62,7 @@ async fn submit(
         bus: bus.clone(),
         is_streamed: inbound.shows_text,
         wants_usage,
-        extras: json!({"session": inbound.session.name()}),
+        extras: Value::Null,
     };
     Ok((completion, bus.send(inbound)?))
 }
@@ -98,7 +98,7 @@ impl Completion {
     async fn next(&mut self, ticket: &mut Ticket) -> Outbound {
         let mut outcome = match ticket.next().await {
             Outbound::Progress(Progress::Approval(question)) => {
-                self.extras["status"] = "waiting".into();
+                self.extras = json!({"session": self.session.name(), "status": "waiting"});
                 let asker = Box::pin(self.bus.all_approvals())
                     .await
                     .into_iter()
@@ -112,7 +112,7 @@ impl Completion {
             Outbound::Done(Ok(outcome)) => outcome,
             other => return other,
         };
-        self.extras["status"] = json!(outcome.status);
+        self.extras = json!({"session": self.session.name(), "status": outcome.status});
         let mut files = Vec::new();
         for file in std::mem::take(&mut outcome.files) {
             let data = self
