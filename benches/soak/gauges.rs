@@ -7,8 +7,8 @@ use peacrab_testkit::{
     measure::{proc_folder, status},
 };
 
-/// Each gauge, and by how much its median may rise from the second third of the run to the last.
-/// The first third fills the caches.
+/// Each gauge, and by how much its lowest value may rise from the second third of the run to the last.
+/// A leak lifts that, and work in passing does not. The first third fills the caches.
 const GAUGES: [(&str, usize); 6] = [
     ("Private KiB", 256),
     ("Descriptors", 2),
@@ -40,14 +40,16 @@ impl Samples {
         self.0.push(sample);
     }
 
-    /// Prints the medians, and names the gauges that rose too far.
+    /// Prints the lowest values, and names the gauges that rose too far.
     pub fn grown(&self) -> Vec<&'static str> {
         let (third, mut grown) = (self.0.len() / 3, Vec::new());
         for (index, (name, slack)) in GAUGES.into_iter().enumerate() {
             let [middle, last] = [&self.0[third..2 * third], &self.0[2 * third..]].map(|samples| {
-                let mut values = Vec::from_iter(samples.iter().map(|sample| sample[index]));
-                values.sort();
-                *values.get(values.len() / 2).expect("the run is long enough for three samples")
+                samples
+                    .iter()
+                    .map(|sample| sample[index])
+                    .min()
+                    .expect("the run is long enough for three samples")
             });
             println!("{name}: {middle}, then {last}");
             grown.extend((last > middle + slack).then_some(name));

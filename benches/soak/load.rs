@@ -88,8 +88,8 @@ impl Load {
                 slack.read(|it| it.posts.len()),
             ]
         };
-        let (before, person) = (posts(), 1 + (self.rounds % SESSIONS) as i64);
-        telegram.write(person, person, "hi");
+        let before = posts();
+        telegram.write(7, 7, "hi");
         discord.write(Discord::DIRECT, Discord::ALICE, "hi");
         slack.write(Slack::DIRECT, Slack::ALICE, "hi");
         until(|| posts().into_iter().zip(before).all(|(now, before)| now > before)).await;
