@@ -32,7 +32,7 @@ async fn at_once(site: &Site, server: &Server, sessions: usize, thinking: Durati
     site.model.otherwise(move |_| Script::default().pause(thinking).text("Done."));
     let started = Instant::now();
     let turns = (0..sessions).map(|n| {
-        let request = server.message(&format!("p{n}"), "hi", false);
+        let request = server.message(&format!("p{n}"), "hi", false).header("connection", "close");
         tokio::spawn(async { answer(request.send().await.expect("a response")).await })
     });
     let answers = join_all(turns).await;
