@@ -1,15 +1,15 @@
 use std::{
     fs::File,
-    io::{self, IsTerminal, Read},
+    io::{self, ErrorKind, IsTerminal},
     path::PathBuf,
     process::ExitCode,
     time::Duration,
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::Args;
 use peacrab::{BusError, Status};
-use peacrab_core::{Clock, SystemClock, text::is_blank, within};
+use peacrab_core::{Clock, SystemClock, bounded, text::is_blank, within};
 use peacrab_gateway::{MAX_FILE_BYTES, MAX_MESSAGE_BYTES};
 use serde_json::json;
 
@@ -46,7 +46,7 @@ pub async fn run(Arguments { text, conversation, attach, json }: Arguments) -> a
 
     let mut message = follower.message(text);
     for path in attach {
-        let bytes = File::open(&path).and_then(|file| read_up_to(file, MAX_FILE_BYTES));
+        let bytes = File::open(&path).and_then(|file| bounded::read(file, MAX_FILE_BYTES));
         let bytes = bytes.with_context(|| format!("cannot attach {}", path.display()))?;
         follower
             .bus
@@ -75,7 +75,7 @@ async fn piped_input() -> anyhow::Result<String> {
     if io::stdin().is_terminal() {
         return Ok(String::new());
     }
-    let mut reading = tokio::task::spawn_blocking(|| read_up_to(io::stdin(), MAX_MESSAGE_BYTES));
+    let mut reading = tokio::task::spawn_blocking(|| bounded::read(io::stdin(), MAX_MESSAGE_BYTES));
     let read = match within(SystemClock.sleep(SILENT_PIPE), &mut reading).await {
         Some(read) => read,
         None => {
@@ -83,18 +83,14 @@ async fn piped_input() -> anyhow::Result<String> {
             reading.await
         }
     };
-    let bytes = read?.context("cannot read the piped input")?;
-    ensure!(bytes.len() <= MAX_MESSAGE_BYTES, BusError::TooLarge);
+    let bytes = match read? {
+        Err(error) if error.kind() == ErrorKind::FileTooLarge => bail!(BusError::TooLarge),
+        bytes => bytes.context("cannot read the piped input")?,
+    };
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(
         !is_malformed,
         "the piped input is not UTF-8 text; convert it first, as in `iconv -f gbk -t utf-8`"
     );
     Ok(text.trim_end().replace("\r\n", "\n"))
-}
-
-/// One byte past `limit` at most, which is enough to tell that it was passed.
-fn read_up_to(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    source.take(limit as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
 }

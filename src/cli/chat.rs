@@ -1,11 +1,12 @@
 use std::{
-    io::{self, IsTerminal},
+    io::{self, BufRead, IsTerminal, Read},
     process::ExitCode,
     sync::mpsc,
 };
 
-use peacrab::Home;
+use peacrab::{BusError, Home};
 use peacrab_core::{text::is_blank, within};
+use peacrab_gateway::MAX_MESSAGE_BYTES;
 use rustyline::{Config, DefaultEditor, ExternalPrinter, error::ReadlineError};
 
 use super::{
@@ -78,6 +79,16 @@ async fn show(reports: &mut Option<(Reports, mpsc::Sender<String>)>) {
 }
 
 fn prompt(mut editor: DefaultEditor) -> (DefaultEditor, rustyline::Result<String>) {
-    let line = editor.readline("> ");
+    let line = if io::stdin().is_terminal() { editor.readline("> ") } else { piped_line() };
     (editor, line)
+}
+
+/// The editor would read a line of any length.
+fn piped_line() -> rustyline::Result<String> {
+    let mut line = Vec::new();
+    match io::stdin().lock().take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)? {
+        0 => Err(ReadlineError::Eof),
+        length if length > MAX_MESSAGE_BYTES => Err(io::Error::other(BusError::TooLarge).into()),
+        _ => Ok(io::read_to_string(&line[..])?.trim_end_matches(['\r', '\n']).into()),
+    }
 }

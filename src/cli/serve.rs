@@ -52,8 +52,10 @@ async fn serve(home: Home) -> anyhow::Result<()> {
     let page = super::page::open(&service, address);
     #[cfg(not(feature = "page"))]
     let page = api::Router::new();
-    let server =
-        tokio::spawn(api::serve(listener, bus.clone(), service.host(), page, async { _ = stopped.await }));
+    let patience = service.config().gateway.patience();
+    let server = tokio::spawn(api::serve(listener, bus.clone(), service.host(), page, patience, async {
+        _ = stopped.await
+    }));
     let watched = bus.clone();
     tokio::spawn(async move { watched.whenever_idle(REST, super::footprint::release).await });
     // Much of what has run so far never runs again.
@@ -76,7 +78,7 @@ async fn serve(home: Home) -> anyhow::Result<()> {
     _ = stop.send(());
     tokio::join!(bus.shut_down(within(SystemClock.sleep(GRACE), ending.next())), service.hand_over());
     let farewell = async { tokio::join!(server, service.close()).0 };
-    within(SystemClock.sleep(FAREWELL), farewell).await.transpose()?.transpose()?;
+    within(SystemClock.sleep(FAREWELL), farewell).await.transpose()?;
     Ok(())
 }
 

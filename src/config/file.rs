@@ -1,13 +1,14 @@
 //! Reads the file, and edits it without disturbing the rest.
 
 use std::{
-    fs,
+    fs::File,
     io::{ErrorKind, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, ensure};
 use encoding_rs::{Encoding, UTF_8};
+use peacrab_core::bounded;
 use peacrab_os::files;
 use toml_edit::{DocumentMut, Item, Table, Value};
 
@@ -16,6 +17,8 @@ use crate::Home;
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
+/// Room for tens of thousands of ids.
+const MAX_BYTES: usize = 1 << 20;
 
 /// The text of the file, and how its editor saved it.
 struct Saved {
@@ -77,6 +80,11 @@ impl Home {
         let outcome = edit(&mut document)?;
         layout::fit_in(&mut document);
         let after = document.to_string();
+        ensure!(
+            after.len() <= MAX_BYTES,
+            "the change was not made, as config.toml may have {} MB",
+            MAX_BYTES >> 20
+        );
         Config::parse(self, after.clone())
             .context("the change was not made, as the result would not load")?;
         Ok((outcome, Some(after).filter(|after| *after != before)))
@@ -119,7 +127,7 @@ pub(crate) fn read(home: &Home) -> anyhow::Result<String> {
 
 impl Saved {
     fn read(path: &Path) -> anyhow::Result<Self> {
-        let bytes = match fs::read(path) {
+        let bytes = match File::open(path).and_then(|file| bounded::read(file, MAX_BYTES)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
         };

@@ -7,7 +7,10 @@ use std::{
 
 use anyhow::{Context, ensure};
 use peacrab_core::config::Setting;
-use peacrab_gateway::{Capacity, api::Access};
+use peacrab_gateway::{
+    Capacity,
+    api::{Access, Patience},
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -16,6 +19,8 @@ use crate::Home;
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:18800";
 const KEEP_THROWAWAY_SECS: u32 = 30 * 24 * 60 * 60;
+/// Above the minute for which proxies keep a connection, so that they are the ones to close it.
+const DEFAULT_IDLE_SECONDS: usize = 75;
 
 /// The HTTP server.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -37,6 +42,9 @@ pub struct GatewayConfig {
     /// How long the session of a request without `user`, or of a removed job, stays after its last turn.
     #[schemars(extend("default" = KEEP_THROWAWAY_SECS))]
     keep_throwaway_secs: Option<NonZeroU32>,
+    /// How long a client may stay silent before or within a request. It may wait any time for an answer.
+    #[schemars(extend("default" = DEFAULT_IDLE_SECONDS))]
+    idle_timeout_secs: Option<NonZeroU16>,
 }
 
 impl GatewayConfig {
@@ -48,6 +56,11 @@ impl GatewayConfig {
         let configured =
             self.listen.as_ref().map(|listen| listen.resolve("gateway.listen", &home.environment));
         Ok(configured.transpose()?.unwrap_or(DEFAULT_LISTEN.into()))
+    }
+
+    /// How long to wait for a client.
+    pub fn patience(&self) -> Patience {
+        Patience(Duration::from_secs(count(self.idle_timeout_secs, DEFAULT_IDLE_SECONDS) as u64))
     }
 
     /// Who may use the API. If there is no token yet, one is made and stored in the file.
@@ -89,6 +102,7 @@ impl GatewayConfig {
             ("gateway.listen", self.listen != other.listen),
             ("gateway.max_queue", self.max_queue != other.max_queue),
             ("gateway.max_pending", self.max_pending != other.max_pending),
+            ("gateway.idle_timeout_secs", self.idle_timeout_secs != other.idle_timeout_secs),
         ];
         keys.into_iter().filter_map(|(key, differs)| differs.then_some(key))
     }

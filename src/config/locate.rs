@@ -1,5 +1,6 @@
 //! Finds the line that an error is about.
 
+use peacrab_core::text::clip;
 use toml_edit::{Document, Item, Key};
 
 /// Where a parser's error is and what it is, with no value from the file, since that may be a key.
@@ -24,7 +25,10 @@ pub(super) fn describe(error: &toml_edit::de::Error, text: &str) -> String {
         }
         _ => "",
     };
-    format!("line {line}{}: {message}{hint}", key.map(|key| format!(", at {key}")).unwrap_or_default())
+    format!(
+        "line {line}{}: {message}{hint}",
+        key.map(|key| format!(", at {}", clip(key, 200))).unwrap_or_default()
+    )
 }
 
 /// The line of the key that `error` starts with, as in `timezone: …` or `entry 2 of routes: …`.

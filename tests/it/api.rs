@@ -139,7 +139,6 @@ async fn bad_requests_get_errors_that_name_the_cause() {
         (json!({"model": "main", "n": 2, "messages": []}), 400, "n must be 1"),
         (saying(json!(" \n")), 400, "empty"),
         (saying(json!([{"type": "image_url", "image_url": {"url": "x"}}])), 400, "image_url"),
-        (saying(json!("x".repeat(5 << 20))), 413, "over 4 MB"),
     ] {
         let response = server.post(&body).send().await.unwrap();
         assert_eq!(response.status(), status);

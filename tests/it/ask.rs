@@ -50,7 +50,6 @@ async fn piped_input_joins_the_message_however_it_was_saved() {
     }
     assert_eq!(site.pipe(&["ask"], "alone").await.answer(), "alone");
     has(site.pipe(&["ask", "x"], b"\xc9\xcf\xd6\xa4\xd6\xb8").await.error(), "not UTF-8");
-    has(site.pipe(&["ask", "x"], vec![b'a'; 5 << 20]).await.error(), "over 4 MB");
 }
 
 #[tokio::test]

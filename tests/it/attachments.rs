@@ -77,7 +77,6 @@ async fn pitfall_6_a_large_photo_is_shrunk_and_set_upright_and_a_bad_one_refused
         "cannot attach torn.png: cannot read the image",
     );
     has(attach(&site, "a.zip", b"PK\x03\x04\0\0\xff").await.error(), "it is damaged");
-    has(attach(&site, "huge", &vec![b'a'; 26 << 20]).await.error(), "25 MB");
     assert_eq!(site.model.requests().len(), 3);
 }
 

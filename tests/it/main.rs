@@ -26,6 +26,7 @@ mod hardware;
 mod import;
 mod init;
 mod journal;
+mod limits;
 mod local;
 mod market;
 mod mcp;

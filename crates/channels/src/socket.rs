@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::{SinkExt, StreamExt};
+use peacrab_gateway::MAX_FILE_BYTES;
 use reqwest::{StatusCode, Upgraded, header};
 use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio_websockets::{ClientBuilder, Message, WebSocketStream};
+use tokio_websockets::{ClientBuilder, Limits, Message, WebSocketStream};
 use url::Url;
 
 use crate::{Fault, Http};
@@ -48,7 +49,8 @@ impl Http {
                 response.status()
             )));
         }
-        Ok(Socket(ClientBuilder::new().take_over(response.upgrade().await?)))
+        let limits = Limits::default().max_payload_len(Some(MAX_FILE_BYTES));
+        Ok(Socket(ClientBuilder::new().limits(limits).take_over(response.upgrade().await?)))
     }
 }
 

@@ -9,6 +9,7 @@
 
 mod agent;
 mod attachment;
+pub mod bounded;
 mod choices;
 mod clock;
 mod cluster;

@@ -14,6 +14,8 @@ use crate::connection::{Client, cause};
 
 const MAX_TOOLS: usize = 5000;
 const MAX_PAGES: usize = 1000;
+/// For all pages together, as much as one message may have.
+const MAX_BYTES: usize = 16 << 20;
 
 /// The tools stay JSON here, so that one that is malformed does not spoil the list.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +35,7 @@ impl Listing {
     pub async fn fetch(client: &Client) -> Result<Self, String> {
         let has_resources = client.peer_info().is_some_and(|info| info.capabilities.resources.is_some());
         let (mut listing, mut cursor) = (Self { tools: Vec::new(), has_resources }, None);
+        let mut bytes = 0;
         for _ in 0..MAX_PAGES {
             let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
             let page = match client.send_request(ClientRequest::ListToolsRequest(request)).await {
@@ -43,15 +46,16 @@ impl Listing {
             };
             let page = serde_json::to_value(page).and_then(serde_json::from_value::<Page>);
             let page = page.map_err(|error| format!("its list of tools is malformed: {error}"))?;
+            bytes += page.tools.iter().map(|tool| tool.to_string().len()).sum::<usize>();
             listing.tools.extend(page.tools);
             cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
-            if listing.tools.len() > MAX_TOOLS {
+            if listing.tools.len() > MAX_TOOLS || bytes > MAX_BYTES {
                 break;
             } else if cursor.is_none() {
                 return Ok(listing);
             }
         }
-        Err(format!("it lists more than {MAX_TOOLS} tools or {MAX_PAGES} pages"))
+        Err(format!("it lists more than {MAX_TOOLS} tools, {MAX_PAGES} pages or {} MB", MAX_BYTES >> 20))
     }
 }
 

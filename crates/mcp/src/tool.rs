@@ -66,7 +66,7 @@ pub(crate) fn adapt(server: &Arc<Server>, listing: &Listing) -> Vec<ServerTool> 
 fn listed_tool(prefix: &str, tool: &Value) -> Result<(ToolSpec, Action), &'static str> {
     let name = tool["name"].as_str().ok_or("it has no name")?;
     if tool["inputSchema"].to_string().len() > MAX_SCHEMA_BYTES {
-        return Err("its schema is over 64 KiB");
+        return Err("its schema is over 64 KB");
     }
     let parameters = schema::parameters(&tool["inputSchema"]).ok_or("its arguments are not an object")?;
     let mut texts = ["description", "title"].into_iter().filter_map(|key| tool[key].as_str());

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use axum::{Json, extract::Path};
 use jiff::Timestamp;
 use peacrab_core::SessionKey;
-use peacrab_gateway::api::Host;
+use peacrab_gateway::api::{Body, Host};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -85,6 +85,6 @@ pub(crate) async fn accounts(page: State) -> crate::Result<Json<Vec<Account>>> {
     page.backstage.accounts().await.map(Json).map_err(failed)
 }
 
-pub(crate) async fn decide(page: State, Json(decision): Json<Decision>) -> crate::Result<Json<()>> {
-    page.backstage.decide(decision).await.map(Json).map_err(failed)
+pub(crate) async fn decide(page: State, body: Body) -> crate::Result<Json<()>> {
+    page.backstage.decide(body.parse()?).await.map(Json).map_err(failed)
 }

@@ -1,11 +1,11 @@
 //! Sending a message, and the files that go back and forth.
 
-use axum::{Json, body::Bytes, extract::Query, http::header, response::IntoResponse};
+use axum::{Json, extract::Query, http::header, response::IntoResponse};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use peacrab_core::Outcome;
 use peacrab_gateway::{
     Inbound, MAX_FILE_BYTES, MAX_FILES, Outbound,
-    api::ApiError,
+    api::{ApiError, Body},
     commands::{COMMANDS, STOPPED, is_command, skips_queue},
 };
 use serde::{Deserialize, Deserializer, de::Error};
@@ -50,10 +50,8 @@ pub async fn setting(page: State) -> Json<Value> {
 
 /// Answers once the message is stored; the feed has the rest. A command that leaves no trace in the
 /// journal has its output here, as HTML.
-pub async fn send(page: State, Named(session): Named, body: Bytes) -> Result<Json<Option<String>>> {
-    let Message { id, text, files } = aside(move || serde_json::from_slice(&body))
-        .await?
-        .map_err(|error| ApiError::invalid(format!("cannot read the message: {error}")))?;
+pub async fn send(page: State, Named(session): Named, body: Body) -> Result<Json<Option<String>>> {
+    let Message { id, text, files } = aside(move || body.parse()).await??;
     if is_command(&text) && !files.is_empty() {
         return Err(ApiError::invalid("a command takes no files; send them with a message"));
     }

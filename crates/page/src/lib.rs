@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::{DefaultBodyLimit, FromRequestParts, Query},
+    extract::{FromRequestParts, Query},
     http::{StatusCode, request::Parts},
     middleware,
     routing::{delete, get, post},
@@ -31,10 +31,7 @@ use axum::{
 pub use backstage::{Account, Backstage, Decision, Failure, Person};
 pub use door::CODE_LIFE;
 use peacrab_core::{Clock, Log, SessionKey, Store};
-use peacrab_gateway::{
-    Bus,
-    api::{ApiError, MAX_BODY_BYTES},
-};
+use peacrab_gateway::{Bus, api::ApiError};
 use serde::Deserialize;
 
 type Result<T> = std::result::Result<T, ApiError>;
@@ -83,7 +80,6 @@ impl Page {
             .route("/page/jobs", get(backstage::jobs))
             .route("/page/jobs/{id}", delete(backstage::remove_job))
             .route("/page/accounts", get(backstage::accounts).post(backstage::decide))
-            .route_layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .route_layer(middleware::from_fn_with_state(self.clone(), door::guard))
             .route("/page/codes", post(door::make_code))
             .route("/page/passes", post(door::make_pass))

@@ -3,7 +3,7 @@
 use std::{error::Error, time::Duration};
 
 use jiff::{Timestamp, fmt::rfc2822};
-use peacrab_core::{ErrorKind, ModelError};
+use peacrab_core::{ErrorKind, ModelError, bounded};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
@@ -60,7 +60,7 @@ const AUTH_PHRASES: &[&str] = &[
 
 /// The error in a response body or stream event. `status` is `None` inside a stream.
 pub fn classify(status: Option<u16>, body: &str) -> ModelError {
-    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    let json: Value = bounded::json(body).unwrap_or_default();
     let error = if json["error"].is_null() { &json } else { &json["error"] };
     let said = [error, &error["message"], &error["detail"], &json["base_resp"]["status_msg"]];
     let message = said.into_iter().find_map(Value::as_str).unwrap_or(body);

@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use image::{
-    DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Limits, Rgb, RgbImage,
+    DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, ImageResult, Limits, Rgb, RgbImage,
     codecs::jpeg::JpegEncoder,
 };
 use tokio::{sync::Semaphore, task::spawn_blocking};
@@ -22,7 +22,12 @@ static DECODING: Semaphore = Semaphore::const_new(1);
 pub async fn fit_image(bytes: Vec<u8>) -> Result<(&'static str, Vec<u8>), String> {
     let _turn = DECODING.acquire().await;
     let fitted = spawn_blocking(|| encode(bytes)).await.map_err(|error| error.to_string())?;
-    let (format, bytes) = fitted.map_err(|error| format!("cannot read the image: {error}"))?;
+    let (format, bytes) = fitted.map_err(|error| match error {
+        ImageError::Limits(_) => {
+            format!("its pixels take over {} MB; scale it down", MAX_DECODED_BYTES >> 20)
+        }
+        error => format!("cannot read the image: {error}"),
+    })?;
     Ok((format.to_mime_type(), bytes))
 }
 

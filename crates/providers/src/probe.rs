@@ -1,6 +1,6 @@
 //! Local servers run a model with whatever window they were started with, so they are asked.
 
-use peacrab_core::Clock;
+use peacrab_core::{Clock, bounded};
 use reqwest::Method;
 use serde_json::Value;
 
@@ -26,7 +26,7 @@ impl Probe {
     pub async fn ask(self, endpoint: &Endpoint, id: &str, clock: &dyn Clock) -> Option<Learnt> {
         let request = endpoint.bearer(endpoint.request(Method::GET, self.path).ok()?);
         let body = stream::text(endpoint.send(request, clock.now()).await.ok()?.bytes_stream()).await.ok()?;
-        let told: Value = serde_json::from_str(&body).ok()?;
+        let told: Value = bounded::json(&body).ok()?;
         let is_it = |entry: &&Value| {
             let name = entry["id"].as_str().or(entry["name"].as_str()).unwrap_or_default();
             name == id || name.strip_suffix(":latest") == Some(id)

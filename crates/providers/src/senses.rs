@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use peacrab_core::{
-    Attachment, Clock, ErrorKind, File, ModelError, Senses,
+    Attachment, Clock, ErrorKind, File, ModelError, Senses, bounded,
     text::{digest, is_blank, preview},
     within,
 };
@@ -115,7 +115,7 @@ impl Transcriber {
         let too_slow = || ModelError::new(ErrorKind::Invalid, "no transcript came in five minutes");
         let body = within(self.clock.sleep(TRANSCRIPTION_TIME), answer).await.ok_or_else(too_slow)??;
         // whisper.cpp reports its errors with status 200.
-        let text = serde_json::from_str::<Value>(&body)
+        let text = bounded::json::<Value>(&body)
             .ok()
             .and_then(|json| Some(json["text"].as_str()?.trim().to_owned()));
         text.ok_or_else(|| crate::classify(None, &body))

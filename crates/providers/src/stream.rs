@@ -1,9 +1,9 @@
 //! Reads a response body into a sink, within limits of time and size.
 
-use std::{error::Error, io, pin::pin, time::Duration};
+use std::{error::Error, io, iter::successors, pin::pin, time::Duration};
 
 use futures_util::{Stream, StreamExt, TryStreamExt, future::BoxFuture};
-use peacrab_core::{Clock, Delta, ErrorKind, Finish, ModelError, Sink, within};
+use peacrab_core::{Clock, Delta, ErrorKind, Finish, ModelError, Sink, bounded, within};
 use sse_stream::SseByteStream;
 
 use crate::{
@@ -13,7 +13,9 @@ use crate::{
 };
 
 /// A stream spends about 300 bytes on a token, so this is room for the longest reply of any model.
-const MAX_BODY_BYTES: usize = 64 << 20;
+const MAX_STREAM_BYTES: usize = 64 << 20;
+/// For the words, thoughts and calls in a stream, and for any other body. It is about a million tokens.
+const MAX_REPLY_BYTES: usize = 4 << 20;
 
 /// How long to wait for the token counts of a finished reply.
 const TRAILER_TIME: Duration = Duration::from_secs(3);
@@ -102,24 +104,33 @@ pub(crate) async fn read<B: AsRef<[u8]>, E: Error + Send + Sync + 'static>(
 ) -> Result<Finish, ModelError> {
     // Some servers answer in one piece although they were asked to stream.
     if content_type.starts_with("application/json") {
-        decoder.event(&watchdog.watch(text(body)).await??, emit)?;
+        let data = watchdog.watch(text(body)).await??;
+        bounded::check_json(data.as_bytes()).map_err(runaway)?;
+        decoder.event(&data, emit)?;
     } else {
-        let mut events = pin!(SseByteStream::new(bounded(body).map_ok(io::Cursor::new)));
+        let mut events = pin!(SseByteStream::new(up_to(MAX_STREAM_BYTES, body).map_ok(io::Cursor::new)));
+        let mut written = 0;
         while decoder.phase() != Phase::Done {
             let event = watchdog.watch(events.next()).await;
-            let data = match event
-                .and_then(|event| event.transpose().map_err(|e| network("the stream broke", &e)))
-            {
-                Ok(Some(event)) => event.data.unwrap_or_default(),
-                Err(error) if decoder.phase() != Phase::Finished => return Err(error),
-                _ => break,
-            };
+            let data =
+                match event.and_then(|event| event.transpose().map_err(|e| broken("the stream broke", &e))) {
+                    Ok(Some(event)) => event.data.unwrap_or_default(),
+                    Err(error) if decoder.phase() != Phase::Finished => return Err(error),
+                    _ => break,
+                };
             let mut had_content = false;
             if !data.trim().is_empty() {
+                bounded::check_json(data.as_bytes()).map_err(runaway)?;
                 decoder.event(&data, &mut |delta| {
                     had_content |= !matches!(delta, Delta::Usage(_) | Delta::Text("") | Delta::Reasoning(""));
-                    emit(delta);
+                    written += size(&delta);
+                    if written <= MAX_REPLY_BYTES {
+                        emit(delta);
+                    }
                 })?;
+                if written > MAX_REPLY_BYTES {
+                    return Err(runaway(bounded::too_large(MAX_REPLY_BYTES)));
+                }
                 watchdog.saw_event(had_content, decoder.phase());
             }
         }
@@ -135,21 +146,45 @@ pub(crate) async fn read<B: AsRef<[u8]>, E: Error + Send + Sync + 'static>(
 pub(crate) async fn text<B: AsRef<[u8]>, E: Error + Send + Sync + 'static>(
     body: impl Stream<Item = Result<B, E>>,
 ) -> Result<String, ModelError> {
-    let (mut chunks, mut bytes) = (pin!(bounded(body)), Vec::new());
-    while let Some(chunk) = chunks.try_next().await.map_err(|error| network("the reply broke off", &error))? {
+    let (mut chunks, mut bytes) = (pin!(up_to(MAX_REPLY_BYTES, body)), Vec::new());
+    while let Some(chunk) = chunks.try_next().await.map_err(|error| broken("the reply broke off", &error))? {
         bytes.extend_from_slice(chunk.as_ref());
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-fn bounded<B: AsRef<[u8]>, E: Error + Send + Sync + 'static>(
+fn up_to<B: AsRef<[u8]>, E: Error + Send + Sync + 'static>(
+    max_bytes: usize,
     body: impl Stream<Item = Result<B, E>>,
 ) -> impl Stream<Item = io::Result<B>> {
     let mut total = 0;
     body.map(move |chunk| {
         let chunk = chunk.map_err(io::Error::other)?;
         total += chunk.as_ref().len();
-        let too_large = || io::Error::other(format!("it is over {} MB", MAX_BODY_BYTES >> 20));
-        if total > MAX_BODY_BYTES { Err(too_large()) } else { Ok(chunk) }
+        if total > max_bytes { Err(bounded::too_large(max_bytes)) } else { Ok(chunk) }
     })
+}
+
+fn size(delta: &Delta<'_>) -> usize {
+    match delta {
+        Delta::Text(text) | Delta::Reasoning(text) => text.len(),
+        Delta::Call { id, name, arguments, .. } => id.len() + name.len() + arguments.len(),
+        Delta::Seal(seal) => seal.to_string().len(),
+        Delta::Model(_) | Delta::Usage(_) => 0,
+    }
+}
+
+/// A body that could not be read to its end.
+fn broken(what: &str, error: &(dyn Error + 'static)) -> ModelError {
+    let mut causes = successors(Some(error), |error| (*error).source()).filter_map(|it| it.downcast_ref());
+    let too_large = causes.find(|cause: &&io::Error| cause.kind() == io::ErrorKind::FileTooLarge);
+    too_large.map_or_else(|| network(what, error), runaway)
+}
+
+/// A reply past a limit is not asked for again: the next would be as long, and as dear.
+fn runaway(why: impl Error) -> ModelError {
+    ModelError::new(
+        ErrorKind::Invalid,
+        format!("its reply was given up, as {why}. Ask for less, or use another model"),
+    )
 }

@@ -14,6 +14,8 @@ use crate::{Error, refuse};
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// A time that passed while the model was writing it still counts.
 const SLACK: SignedDuration = SignedDuration::from_mins(1);
+/// Room to list every minute, hour, day and month.
+const MAX_TEXT_BYTES: usize = 500;
 
 /// The times of a job. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +52,11 @@ pub struct When {
 impl When {
     /// The timing, and its first run.
     pub(crate) fn read(self, now: Timestamp, zone: &TimeZone) -> Result<(Timing, Timestamp), Error> {
+        if self.at.iter().chain(&self.cron_expr).any(|text| text.len() > MAX_TEXT_BYTES) {
+            return refuse(format!(
+                "a time or a cron expression may have {MAX_TEXT_BYTES} bytes; use ranges and steps"
+            ));
+        }
         let at = self.at.map(|text| moment(text.trim(), now, zone)).transpose()?;
         let timing = match (at, self.every_seconds, self.cron_expr) {
             (Some(at), None, None) => Timing::At(at),

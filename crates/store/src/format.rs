@@ -9,6 +9,8 @@ use crate::DiskFile;
 
 const VERSION: u32 = 1;
 const MAX_HEADER_BYTES: u64 = 256;
+/// Above the largest request, reply or tool result.
+pub(crate) const MAX_RECORD_BYTES: usize = 64 << 20;
 const LOOK_AHEAD_BYTES: u64 = 16 * 1024;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
@@ -47,6 +49,12 @@ pub(crate) fn records(file: &dyn DiskFile, range: Range<u64>, size: u64) -> io::
     let first = if range.start == 0 { Some(0) } else { text.iter().position(is_newline).map(|at| at + 1) };
     let Some(first) = first.filter(|first| *first < text.len()) else { return Ok(Vec::new()) };
     while to < size && !text.ends_with(b"\n") {
+        if to - range.end > MAX_RECORD_BYTES as u64 {
+            let megabytes = MAX_RECORD_BYTES >> 20;
+            return Err(io::Error::other(format!(
+                "it has a line of over {megabytes} MB. Remove that line, or the file"
+            )));
+        }
         let more = bytes(file, to..size.min(to + LOOK_AHEAD_BYTES))?;
         text.extend(more.split_inclusive(is_newline).next().unwrap_or_default());
         to += LOOK_AHEAD_BYTES;

@@ -11,7 +11,7 @@ use std::{
 
 use async_trait::async_trait;
 use peacrab_core::{
-    Journal, JournalError, Log, Position, Record,
+    Journal, JournalError, Log, Position, Record, bounded,
     text::{file_name, name_in},
 };
 
@@ -144,6 +144,10 @@ impl Journal for FileJournal {
     /// It writes in place: a copy into the page cache costs less than a hop to another thread.
     async fn append(&self, end: Position, mut record: Record) -> Result<Position, JournalError> {
         let Inner { file, path, tail, marker, is_settled, catalogue, .. } = &*self.0;
+        if record.len() > format::MAX_RECORD_BYTES {
+            let too_large = bounded::too_large(format::MAX_RECORD_BYTES);
+            return Err(storage_error("write an event to", path, too_large));
+        }
         let mut tail = tail.lock().expect("no panic holds this lock");
         if file.size().map_err(|error| storage_error("read", path, error))? != end {
             return Err(JournalError::Conflict);

@@ -1,7 +1,7 @@
 //! Reading below a directory handle, which no symlink can lead out of.
 
 use std::{
-    io::{self, ErrorKind, Read},
+    io::{self, ErrorKind},
     path::{Component, Path, PathBuf},
 };
 
@@ -10,13 +10,13 @@ use cap_std::{
     fs::{Dir, File, Metadata, MetadataExt},
 };
 
-use peacrab_core::text::digest;
+use peacrab_core::{bounded, text::digest};
 use peacrab_os::files::create_private_folder;
 
 use crate::files::list::sorted_entries;
 
 /// Far above any persona file, note or skill.
-const MAX_TEXT_BYTES: u64 = 16 << 20;
+const MAX_TEXT_BYTES: usize = 16 << 20;
 const MAX_DEPTH: usize = 16;
 
 pub(crate) fn open(root: &Path) -> io::Result<Dir> {
@@ -44,18 +44,14 @@ pub(crate) fn open_file(dir: &Dir, path: &Path) -> io::Result<File> {
 
 /// A file's text with LF line endings; nothing if there is no such file.
 pub(crate) fn read_text(dir: &Dir, path: impl AsRef<Path>) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    match open_file(dir, path.as_ref()) {
-        Err(error) if error.kind() == ErrorKind::NotFound => {}
+    let bytes = match open_file(dir, path.as_ref()) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         Err(error) if error.kind() == ErrorKind::PermissionDenied && error.raw_os_error().is_none() => {
             return Err(io::Error::other("it is a symlink out of the workspace; put a copy there instead"));
         }
-        file => _ = file?.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)?,
-    }
+        file => bounded::read(file?, MAX_TEXT_BYTES)?,
+    };
     match encoding_rs::UTF_8.decode(&bytes) {
-        _ if bytes.len() as u64 > MAX_TEXT_BYTES => {
-            Err(io::Error::other(format!("it is over {} MB", MAX_TEXT_BYTES >> 20)))
-        }
         (_, _, true) => Err(io::Error::other("it is not UTF-8; save it again in that encoding")),
         (text, ..) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
     }

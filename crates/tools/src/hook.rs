@@ -131,6 +131,9 @@ impl CommandHook {
         let (_, printed, complaint, status) = tokio::join!(tell, read(stdout), read(stderr), finish);
         match (status.map_err(|error| error.to_string())?, preview(&String::from_utf8_lossy(&complaint), 500))
         {
+            _ if printed.len() as u64 > MAX_ANSWER_BYTES => {
+                Err(format!("it printed over {} MB", MAX_ANSWER_BYTES >> 20))
+            }
             (status, _) if status.success() => Ok(printed),
             (status, complaint) if complaint.is_empty() => Err(status.to_string()),
             (_, complaint) => Err(complaint),
@@ -141,7 +144,7 @@ impl CommandHook {
 async fn read(pipe: Option<impl AsyncRead + Unpin>) -> Vec<u8> {
     let mut bytes = Vec::new();
     if let Some(pipe) = pipe {
-        _ = pipe.take(MAX_ANSWER_BYTES).read_to_end(&mut bytes).await;
+        _ = pipe.take(MAX_ANSWER_BYTES + 1).read_to_end(&mut bytes).await;
     }
     bytes
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::{Context, bail, ensure};
 use peacrab_core::{
-    Earlier, ToolCall, ToolOutput, Toolbox,
+    Earlier, ToolCall, ToolOutput, Toolbox, bounded,
     config::Seconds,
     fits,
     text::{is_blank, plural, preview},
@@ -13,6 +13,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::replay::{Recording, SESSION_TOOLS};
+
+/// Room for hundreds of cases with recorded results.
+const MAX_FILE_BYTES: usize = 16 << 20;
 
 const BUILT_IN: &[&str] = &[
     #[cfg(feature = "market")]
@@ -72,7 +75,8 @@ pub fn load(path: &Path) -> anyhow::Result<Vec<Case>> {
 }
 
 pub fn read(path: &Path) -> anyhow::Result<String> {
-    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = fs::File::open(path).and_then(|file| bounded::read(file, MAX_FILE_BYTES));
+    let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed, "{} is not UTF-8; save it again in that encoding", path.display());
     Ok(text.replace("\r\n", "\n"))

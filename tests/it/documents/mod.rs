@@ -3,9 +3,8 @@
 mod producers;
 pub mod samples;
 
-use std::io::{Cursor, Write};
+use std::io::Cursor;
 
-use flate2::{Compression, write::ZlibEncoder};
 use peacrab_testkit::{Script, Site};
 use samples::*;
 use serde_json::json;
@@ -78,34 +77,15 @@ async fn a_sheet_with_cells_in_its_far_corners_is_read() {
 }
 
 #[tokio::test]
-async fn bombs_and_broken_files_are_refused_with_the_cause() {
-    let zip_bomb = docx(&" ".repeat(129 << 20));
-    let mut liar = zip_bomb.clone();
-    let directory = liar.windows(4).position(|bytes| bytes == b"PK\x01\x02").unwrap();
-    for size in [22, directory + 24] {
-        liar[size..size + 4].copy_from_slice(&100_u32.to_le_bytes());
-    }
-    let mut zlib = ZlibEncoder::new(Vec::new(), Compression::fast());
-    zlib.write_all(&vec![b' '; 33 << 20]).unwrap();
-    let zlib = zlib.finish().unwrap();
-    let wide_rows: String =
-        (1..999).map(|n| format!(r#"<row r="{n}"><c r="XFD{n}"><v>1</v></c></row>"#)).collect();
+async fn broken_files_are_refused_with_the_cause() {
     let whole = docx(&paragraph("a"));
     for (bytes, why) in [
-        (zip_bomb, "it unpacks to over 128 MB"),
-        (liar, "Cannot read f: it "),
-        (pdf_of("/Filter/FlateDecode", &zlib), "a part of it unpacks to over 32 MB"),
-        (pdf_of("/Type/ObjStm/N 1/First 0/Filter/FlateDecode", &zlib), "its objects unpack to over 32 MB"),
-        (pdf(&format!("/Self Do /Self Do /Self Do ({}) Tx", " ".repeat(9999))), "it unpacks to over 128 MB"),
-        (xlsx(&wide_rows), "its text is over 16 MB"),
-        (docx(&"<w:p>".repeat(100_000)), "too deeply nested"),
         (docx("<w:p>&lol9;</w:p>"), "it is damaged"),
         (whole[..whole.len() / 2].into(), "it is damaged"),
         (b"%PDF-1.7\nnothing".into(), "it is damaged"),
         (pdf(""), "needs OCR"),
         (zip(&[("a.txt", "a")]), "an archive"),
         (b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1\0".into(), "old Office file or has a password"),
-        ([b"%PDF-", &vec![b' '; 32 << 20][..]].concat(), "over 32 MB"),
     ] {
         has(read_bytes(bytes).await.expect_err(why), why);
     }

@@ -151,12 +151,9 @@ async fn any_history_goes_on_in_every_dialect() {
 async fn bad_input_is_refused_with_its_cause() {
     let site = site();
     has(site.run(&["import", "openclaw"]).await.error(), "name openclaw's folder");
-    let nested = "[".repeat(100_000);
-    for (config, cause) in [
-        ("{token: 'secret', oops}", "not valid JSON"),
-        (&*nested, "nested over 100 deep"),
-        ("{$include: 'openclaw.json'}", "includes itself"),
-    ] {
+    for (config, cause) in
+        [("{token: 'secret', oops}", "not valid JSON"), ("{$include: 'openclaw.json'}", "includes itself")]
+    {
         Peer::new(&site, "openclaw", config);
         let ran = site.run(&["import", "openclaw"]).await;
         has(ran.error(), cause);

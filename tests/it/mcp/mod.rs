@@ -31,7 +31,7 @@ impl Notes {
         fs::write(self.0.join("mode"), mode).unwrap();
     }
 
-    fn offer(&self, tools: Value) {
+    pub fn offer(&self, tools: Value) {
         fs::write(self.0.join("tools.json"), tools.to_string()).unwrap();
     }
 

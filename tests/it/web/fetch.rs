@@ -3,10 +3,8 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use axum::body::Body;
 use encoding_rs::{BIG5, GBK, SHIFT_JIS};
 use flate2::{Compression, write::GzEncoder};
-use futures_util::stream;
 
 use super::*;
 use crate::documents::samples;
@@ -122,30 +120,13 @@ async fn pages_add_up_to_one_download_of_the_text() {
 }
 
 #[tokio::test]
-async fn what_is_too_large_too_deep_or_endless_is_refused() {
-    let bomb = Bytes::from(gzip(&[0; 1 << 20]).repeat(1000));
-    let mock = Mock::start(move |asked| match asked.uri.path() {
-        "/endless" => {
-            Body::from_stream(stream::repeat(Ok::<_, String>(Bytes::from_static(&[b'a'; 1 << 16]))))
-                .into_response()
-        }
-        "/bomb" => typed("text/html", bomb.clone()),
-        "/deep" => typed("text/html", "<div>".repeat(1_000_000)),
-        "/misplaced" => typed("text/html", format!("<table>{}", "<div>".repeat(1_000_000))),
-        "/gone" => (StatusCode::NOT_FOUND, typed("text/html", "<h1>No such page</h1>")).into_response(),
-        _ => redirect("/ring"),
-    })
-    .await;
-    for (path, why) in [
-        ("endless", "over 32 MB"),
-        ("bomb", "over 32 MB"),
-        ("deep", "nested over 1000 deep"),
-        ("misplaced", "nested over 1000 deep"),
-        ("gone", "404 Not Found. # No such page"),
-        ("ring", "more than 10 times"),
-    ] {
-        has(fetch(&open_site(), &format!("{}/{path}", mock.origin)).await.unwrap_err(), why);
-    }
+async fn a_missing_page_and_a_bad_address_are_errors() {
+    let gone =
+        |_: &Asked| (StatusCode::NOT_FOUND, typed("text/html", "<h1>No such page</h1>")).into_response();
+    has(
+        fetch(&open_site(), &Mock::start(gone).await.origin).await.unwrap_err(),
+        "404 Not Found. # No such page",
+    );
     has(fetch(&open_site(), "two words").await.unwrap_err(), "not a URL");
 }
 

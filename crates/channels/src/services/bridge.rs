@@ -10,12 +10,13 @@ use std::{
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use peacrab_core::{Clock, config::ConfigError, text::digest, within};
+use peacrab_core::{Clock, bounded, config::ConfigError, text::digest, within};
 use peacrab_gateway::MAX_FILE_BYTES;
 use reqwest::header::{AUTHORIZATION, ORIGIN};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{
+    io::{AsyncReadExt, join},
     net::{TcpListener, TcpStream},
     sync::{OnceCell, mpsc, oneshot},
 };
@@ -40,6 +41,9 @@ pub const SERVICE: Service = Service {
 const DEFAULT_LISTEN: &str = "127.0.0.1:18801";
 const HEARTBEAT: Duration = Duration::from_secs(30);
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
+const MAX_HANDSHAKE_BYTES: u64 = 64 << 10;
+/// Room for the largest file in Base64.
+const MAX_FRAME_BYTES: usize = 40 << 20;
 const MAX_HANDSHAKES: usize = 16;
 
 struct Bridge {
@@ -171,12 +175,13 @@ impl Bridge {
         }
     }
 
-    async fn shake_hands(&self, stream: TcpStream) -> Option<Socket<TcpStream>> {
+    async fn shake_hands(&self, mut stream: TcpStream) -> Option<Socket<TcpStream>> {
         _ = stream.set_nodelay(true);
-        let server =
-            ServerBuilder::new().limits(Limits::default().max_payload_len(Some(MAX_FILE_BYTES * 3 / 2)));
-        let (request, stream) = server.accept(stream).await.ok()?;
-        let (headers, mut socket) = (request.headers(), Socket(stream));
+        let server = ServerBuilder::new().limits(Limits::default().max_payload_len(Some(MAX_FRAME_BYTES)));
+        // The library would read a request of any length. A client sends no frame until it has the answer.
+        let (reader, writer) = stream.split();
+        let (request, _) = server.accept(join(reader.take(MAX_HANDSHAKE_BYTES), writer)).await.ok()?;
+        let (headers, mut socket) = (request.headers(), Socket(server.serve(stream)));
         // Only browsers send an origin, and no web page has any business here.
         if headers.get(AUTHORIZATION).is_some_and(|given| digest(given) == self.authorization)
             && !headers.contains_key(ORIGIN)
@@ -255,7 +260,7 @@ impl Bridge {
 }
 
 fn parse(frame: &[u8]) -> Result<FromProgram, String> {
-    match serde_json::from_slice(frame).map_err(|error| error.to_string())? {
+    match bounded::json(frame).map_err(|error| error.to_string())? {
         FromProgram::Message { place, message }
             if [&message.id, &place.chat, &message.sender].iter().any(|id| id.is_empty()) =>
         {

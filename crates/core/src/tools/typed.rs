@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::Recursiv
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{Caller, Effect, Offer, Permission, Tool, ToolOutput, ToolSpec};
+use crate::{Caller, Effect, Offer, Permission, Tool, ToolOutput, ToolSpec, bounded};
 
 /// Makes a tool of an async function. The doc comments on the fields of `A` describe the arguments.
 /// Only the owner's turns get it.
@@ -133,7 +133,7 @@ fn parse<A: DeserializeOwned>(arguments: &str) -> Result<A, String> {
 fn as_meant(value: &Value) -> Option<Value> {
     match value {
         Value::String(text) => {
-            serde_json::from_str(text).ok().filter(|it: &Value| it.is_number() || it.is_boolean())
+            bounded::json(text).ok().filter(|it: &Value| it.is_number() || it.is_boolean())
         }
         _ => value
             .as_f64()

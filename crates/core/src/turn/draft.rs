@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Delta, Finish, ModelError, Part, Reply, Sink, ToolCall, Usage,
+    bounded::{self, JsonStrings},
     text::{clip, is_blank},
     tools::tool::{MAX_NAME_BYTES, is_legal_name, is_name_char},
 };
@@ -146,27 +147,23 @@ fn mend_arguments(call: &mut ToolCall, finish: Finish) {
 }
 
 pub(crate) fn parse_arguments(json: &str) -> serde_json::Result<Map<String, Value>> {
-    serde_json::from_str(json)
+    bounded::json(json)
 }
 
 /// Notices where streamed JSON closes, in one pass. Parsing after each fragment would be quadratic.
 #[derive(Default)]
 struct Brackets {
     depth: isize,
-    in_string: bool,
-    escaped: bool,
+    strings: JsonStrings,
     closed: bool,
 }
 
 impl Brackets {
     fn scan(&mut self, fragment: &str) {
-        for byte in fragment.bytes() {
-            match (self.in_string, byte) {
-                _ if self.escaped => self.escaped = false,
-                (true, b'\\') => self.escaped = true,
-                (_, b'"') => self.in_string = !self.in_string,
-                (false, b'{') => self.depth += 1,
-                (false, b'}') => {
+        for byte in fragment.bytes().filter(|byte| self.strings.is_outside(*byte)) {
+            match byte {
+                b'{' => self.depth += 1,
+                b'}' => {
                     self.depth -= 1;
                     self.closed |= self.depth == 0;
                 }

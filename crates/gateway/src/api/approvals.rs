@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use axum::{
     Json,
-    body::Bytes,
     extract::{Path, State},
     http::StatusCode,
 };
 use peacrab_core::{Approval, SessionKey};
 use serde_json::{Value, json};
 
-use super::ApiError;
+use super::{ApiError, Body};
 use crate::{Bus, Inbound};
 
 pub(super) fn describe(session: &SessionKey, approval: &Approval) -> Value {
@@ -31,9 +30,9 @@ pub(super) async fn list(State(bus): State<Arc<Bus>>) -> Json<Value> {
 pub(super) async fn answer(
     State(bus): State<Arc<Bus>>,
     Path(id): Path<String>,
-    body: Bytes,
+    body: Body,
 ) -> Result<Json<Value>, ApiError> {
-    let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let body: Value = body.parse().unwrap_or_default();
     let command = match body["answer"].as_str() {
         Some("once") => format!("/approve {id}"),
         Some("always") => format!("/approve {id} always"),

@@ -4,8 +4,7 @@ use std::{convert::Infallible, sync::Arc};
 
 use axum::{
     Json,
-    body::Bytes,
-    extract::{State, rejection::BytesRejection},
+    extract::State,
     http::{HeaderMap, StatusCode},
     response::{
         IntoResponse, Response, Sse,
@@ -17,13 +16,13 @@ use futures_util::{StreamExt, stream};
 use peacrab_core::{Outcome, Progress, SessionKey, Status, Usage};
 use serde_json::{Value, json};
 
-use super::{ApiError, MAX_BODY_BYTES, approvals, request::ChatRequest};
+use super::{ApiError, Body, approvals, request::ChatRequest};
 use crate::{Bus, BusError, Outbound, Ticket, random_id};
 
 pub(super) async fn create(
     State(bus): State<Arc<Bus>>,
     headers: HeaderMap,
-    body: Result<Bytes, BytesRejection>,
+    body: Body,
 ) -> Result<Response, ApiError> {
     let (mut completion, mut ticket) = Box::pin(submit(bus, headers, body)).await?;
     if completion.is_streamed {
@@ -41,15 +40,9 @@ pub(super) async fn create(
 }
 
 /// Puts a request on the bus. Nothing of it is kept here while its turn runs.
-async fn submit(
-    bus: Arc<Bus>,
-    headers: HeaderMap,
-    body: Result<Bytes, BytesRejection>,
-) -> Result<(Completion, Ticket), ApiError> {
-    let request = ChatRequest::parse(&body.map_err(|rejection| {
-        let message = format!("{}; a request may have {} MB", rejection.body_text(), MAX_BODY_BYTES >> 20);
-        ApiError::new(rejection.status(), "too_large", message)
-    })?)?;
+async fn submit(bus: Arc<Bus>, headers: HeaderMap, body: Body) -> Result<(Completion, Ticket), ApiError> {
+    let request = body.parse::<ChatRequest>()?;
+    drop(body);
     let wants_usage = request.wants_usage();
     let (mut inbound, uploads) = request.into_inbound(&headers)?;
     for (name, bytes) in uploads {

@@ -2,36 +2,36 @@
 
 mod access;
 mod approvals;
+mod body;
 mod completion;
+mod connection;
 mod error;
 mod monitoring;
 mod request;
 mod webhook;
 
-use std::{io, sync::Arc};
+use std::sync::Arc;
 
 pub use axum::Router;
 use axum::{
     Json,
-    extract::{DefaultBodyLimit, State},
+    extract::State,
     http::StatusCode,
     middleware,
     routing::{get, post},
-    serve::ListenerExt,
 };
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 pub use access::{Access, bearer};
+pub use body::Body;
+pub use connection::Patience;
 pub use error::ApiError;
 pub use monitoring::Health;
 use monitoring::Readiness;
 pub use webhook::{Refusal, Webhook, Webhooks};
 
 use crate::Bus;
-
-/// Room for the largest file in Base64, or a full context window.
-pub const MAX_BODY_BYTES: usize = 40 << 20;
 
 /// What the API needs of the process around it. Each is asked anew for each request.
 pub trait Host: Send + Sync {
@@ -55,8 +55,9 @@ pub async fn serve(
     bus: Arc<Bus>,
     host: Arc<dyn Host>,
     page: Router,
-    stop: impl Future<Output = ()> + Send + 'static,
-) -> io::Result<()> {
+    patience: Patience,
+    stop: impl Future<Output = ()>,
+) {
     let (for_metrics, for_liveness, readiness) = (host.clone(), host.clone(), Arc::<Readiness>::default());
     let router = Router::new()
         .route("/metrics", get(async move || monitoring::metrics(&*for_metrics)))
@@ -71,16 +72,14 @@ pub async fn serve(
                 "there is nothing here; the base URL ends in /v1",
             )
         })
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(middleware::from_fn_with_state(host.clone(), access::guard))
         .route("/healthz", get(async move || monitoring::liveness(&*for_liveness)))
         .route("/hooks/{name}", webhook::route(host.clone()))
         .route("/readyz", get(async move |State(bus)| readiness.report(bus, &*host).await))
         .with_state(bus)
         .merge(page);
-    // Without this, each streamed chunk would wait for the last to be acknowledged.
-    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    axum::serve(listener, router.into_make_service()).with_graceful_shutdown(stop).await
+    // This makes each handler into a service once, and not for each request.
+    connection::serve(listener, router.with_state(()), patience, stop).await;
 }
 
 async fn models(State(bus): State<Arc<Bus>>) -> Json<Value> {

@@ -44,11 +44,6 @@ enum Role {
 }
 
 impl ChatRequest {
-    pub fn parse(body: &[u8]) -> Result<Self, ApiError> {
-        let parsed = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body));
-        parsed.map_err(|error| ApiError::invalid(format!("cannot read the request: {error}")))
-    }
-
     pub fn wants_usage(&self) -> bool {
         self.stream_options.as_ref().is_some_and(|options| options["include_usage"] == true)
     }

@@ -5,7 +5,6 @@ use std::{collections::BTreeMap, sync::Arc};
 use async_trait::async_trait;
 use axum::{
     Json,
-    body::{Body, to_bytes},
     extract::{Path, State},
     http::{HeaderMap, StatusCode},
     routing::{MethodRouter, post},
@@ -14,7 +13,7 @@ use ring::hmac;
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
-use super::{ApiError, Host, access::bears};
+use super::{ApiError, Body, Host, access::bears};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 /// The headers by which senders mark a repeat of the same event.
@@ -49,10 +48,8 @@ async fn receive(
     State(host): State<Arc<dyn Host>>,
     Path(name): Path<String>,
     headers: HeaderMap,
-    body: Body,
+    Body(body): Body<MAX_BODY_BYTES>,
 ) -> Result<(StatusCode, Json<Value>), ApiError> {
-    let too_large = |_| ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "the body may have 1 MB");
-    let body = to_bytes(body, MAX_BODY_BYTES).await.map_err(too_large)?;
     let webhooks = host.webhooks();
     // A stranger does not learn which names exist.
     let hook = webhooks

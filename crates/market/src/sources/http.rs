@@ -43,7 +43,7 @@ impl Http {
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
             body.extend_from_slice(&chunk);
             if body.len() > MAX_REPLY_BYTES {
-                return Err(Fault::Down("its reply is too large".into()));
+                return Err(Fault::Down(format!("its reply is over {} MB", MAX_REPLY_BYTES >> 20)));
             }
         }
         match response.status().as_u16() {

@@ -1,6 +1,6 @@
 //! Reads tool calls that a model wrote as text.
 
-use peacrab_core::{Item, Reply, Request, ToolSpec};
+use peacrab_core::{Item, Reply, Request, ToolSpec, bounded};
 use serde_json::{Map, Value};
 
 use super::CALL_TAGS;
@@ -67,7 +67,7 @@ fn from_json<'a>(body: &str, request: &'a Request, is_tagged: bool) -> Option<(&
 
 /// Qwen2.5's first template shows a call as `{{"name": …}}`. Models copy that, or only its start.
 fn parse(body: &str) -> Option<Value> {
-    let json = |text: &str| serde_json::from_str(text).ok();
+    let json = |text: &str| bounded::json(text).ok();
     match body.strip_prefix('{').filter(|inside| inside.starts_with('{')) {
         Some(inside) => json(inside).or_else(|| json(inside.strip_suffix('}')?)),
         None => json(body),
@@ -96,7 +96,7 @@ fn from_xml<'a>(body: &str, request: &'a Request) -> Option<(&'a ToolSpec, Strin
         let is_text = schema["properties"][key]["type"] == "string";
         arguments.insert(
             key.into(),
-            serde_json::from_str(value).ok().filter(|_| !is_text).unwrap_or_else(|| value.into()),
+            bounded::json(value).ok().filter(|_| !is_text).unwrap_or_else(|| value.into()),
         );
         rest = after.trim_start();
     }

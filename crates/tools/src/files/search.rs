@@ -19,6 +19,8 @@ const MAX_MATCHES: usize = 200;
 const MAX_DEPTH: usize = 64;
 /// A longer line is searched in pieces.
 const MAX_LINE_BYTES: u64 = 1 << 20;
+/// A pattern can take thousands of times its size to compile.
+const MAX_PATTERN_BYTES: usize = 8000;
 const SHOWN_BEFORE_MATCH: usize = 80;
 const SHOWN_BYTES: usize = 240;
 /// They are searched only when `path` names them.
@@ -53,6 +55,8 @@ pub(super) fn run(files: &Files, arguments: Arguments) -> Answer {
     let (name, content) = (given(arguments.name), given(arguments.content));
     if name.is_none() && content.is_none() {
         return Err("Give `name`, `content` or both.".into());
+    } else if name.iter().chain(&content).any(|pattern| pattern.len() > MAX_PATTERN_BYTES) {
+        return Err(format!("A pattern has at most {MAX_PATTERN_BYTES} bytes. Search in several calls."));
     }
     let path = arguments.path.as_deref().unwrap_or(".");
     let top = files.relative(path);

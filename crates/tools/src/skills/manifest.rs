@@ -8,6 +8,9 @@ use serde_json::Value;
 
 const MAX_DESCRIPTION_BYTES: usize = 3 * 1024;
 const MAX_FRONT_MATTER_BYTES: usize = 64 * 1024;
+/// With its aliases written out, since a few lines of those can stand for gigabytes.
+const MAX_YAML_VALUES: usize = 10_000;
+const MAX_YAML_TEXT_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub(super) struct Manifest {
@@ -20,6 +23,20 @@ pub(super) struct Manifest {
     pub programs: Vec<Vec<String>>,
     pub variables: Vec<String>,
     is_for_model: bool,
+}
+
+fn yaml(front: &str) -> Result<Value, String> {
+    let budget =
+        serde_saphyr::budget! { max_nodes: MAX_YAML_VALUES, max_total_scalar_bytes: MAX_YAML_TEXT_BYTES };
+    serde_saphyr::from_str_with_options(front, serde_saphyr::options! { budget: budget }).map_err(|error| {
+        match error.to_string().lines().next().unwrap_or_default() {
+            why if why.contains("budget breached") => format!(
+                "its front matter is too deep, or comes to over {MAX_YAML_VALUES} values or {} MB; simplify it",
+                MAX_YAML_TEXT_BYTES >> 20
+            ),
+            why => format!("its front matter is not YAML: {why}"),
+        }
+    })
 }
 
 impl Manifest {
@@ -38,9 +55,7 @@ impl Manifest {
         let front = Some(front.join("\n"))
             .filter(|front| front.len() <= MAX_FRONT_MATTER_BYTES)
             .ok_or("its front matter is over 64 KB")?;
-        let front: Value = serde_saphyr::from_str(&front).map_err(|error| {
-            format!("its front matter is not YAML: {}", error.to_string().lines().next().unwrap_or_default())
-        })?;
+        let front = yaml(&front)?;
         let description = preview(front["description"].as_str().unwrap_or_default(), MAX_DESCRIPTION_BYTES);
         if description.is_empty() {
             return Err("its front matter has no description".into());

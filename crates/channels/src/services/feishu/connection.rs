@@ -6,6 +6,7 @@ use std::{
 };
 
 use peacrab_core::{Clock, within};
+use peacrab_gateway::MAX_FILE_BYTES;
 use prost::Message;
 use serde_json::Value;
 use url::Url;
@@ -14,7 +15,7 @@ use super::{api::Api, event::Reader, string};
 use crate::{Fault, Frame, Inbox};
 
 pub const MAX_PING_GAP: Duration = Duration::from_secs(120);
-const MAX_UNFINISHED_EVENTS: usize = 64;
+const MAX_UNFINISHED_PARTS: usize = 1000;
 
 /// `pbbp2.Frame` in the official SDKs.
 #[derive(Message)]
@@ -108,7 +109,8 @@ impl Parts {
     /// The whole event, if this is the last of its parts to arrive.
     fn join(&mut self, packet: &Packet) -> Option<Vec<u8>> {
         // What is dropped here was not acknowledged, so it comes again.
-        if self.0.len() > MAX_UNFINISHED_EVENTS {
+        let held = || self.0.values().flat_map(BTreeMap::values);
+        if held().count() > MAX_UNFINISHED_PARTS || held().map(Vec::len).sum::<usize>() > MAX_FILE_BYTES {
             self.0.clear();
         }
         let (id, number) = (packet.header("message_id"), |key| packet.header(key).parse().unwrap_or(0));
