@@ -180,6 +180,32 @@ async fn a_key_for_another_server_never_goes_to_the_vendor() {
 }
 
 #[tokio::test]
+async fn two_names_for_one_vendor_share_keys_only_at_one_address() {
+    let site = site();
+    site.write_config("");
+    let at =
+        |host: &str| json!({"baseUrl": format!("https://{host}.test/v1"), "apiKey": format!("for-{host}")});
+    let providers = json!({"dashscope": at("a"), "qwen": at("b"), "qwen-portal": {"apiKey": "for-the-vendor"},
+        "glm": {"apiKey": "one"}, "zhipu": {"apiKey": "two"}});
+    let model = json!({"primary": "qwen/x", "fallbacks": ["dashscope/y", "qwen-portal/z"]});
+    let theirs = json!({"models": {"providers": providers}, "agents": {"defaults": {"model": model}}});
+    let peer = Peer::new(&site, "openclaw", theirs);
+    let profile = json!({"type": "api_key", "provider": "qwen", "key": "also-for-b"});
+    peer.put("agents/main/agent/auth-profiles.json", json!({"profiles": {"qwen:default": profile}}));
+
+    has(peer.import(&[]).await, "provider qwen-portal: another address has its name");
+    assert_eq!(
+        config(&site)["providers"],
+        json!({
+            "qwen": {"api": "openai-chat", "base_url": "https://a.test/v1", "api_key": "for-a"},
+            "qwen-2": {"api": "openai-chat", "base_url": "https://b.test/v1", "api_keys": ["for-b", "also-for-b"]},
+            "zhipu": {"api_keys": ["one", "two"]},
+        })
+    );
+    assert_eq!(config(&site)["agents"]["main"], json!({"model": "qwen-2/x", "fallbacks": ["qwen/y"]}));
+}
+
+#[tokio::test]
 async fn conversations_out_of_reach_are_listed() {
     let site = site();
     let peer = Peer::new(&site, "openclaw", "{}");

@@ -35,6 +35,8 @@ struct Reader<'a> {
     variables: BTreeMap<String, String>,
     /// The providers that stay behind. Their keys and models must not pass for those of a vendor of that name.
     barred: BTreeSet<String>,
+    /// What each of the peer's providers is called here, if it came along.
+    names: BTreeMap<String, Option<String>>,
     found: Household,
     report: &'a mut Report,
 }
@@ -62,8 +64,8 @@ pub fn read(
     ensure!(!(peer == Peer::PicoClaw && is_nanobots), "{} is nanobot's; import that", file.display());
 
     let config = Tree::new(config);
-    let (variables, barred, found) = Default::default();
-    let mut reader = Reader { peer, root, environment, variables, barred, found, report };
+    let (variables, barred, names, found) = Default::default();
+    let mut reader = Reader { peer, root, environment, variables, barred, names, found, report };
     match peer {
         Peer::OpenClaw => reader.openclaw(config.root()),
         Peer::Nanobot => reader.nanobot(config.root()),

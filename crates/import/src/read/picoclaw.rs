@@ -162,16 +162,19 @@ impl Reader<'_> {
             let places = kept.at("apiKeys").or(entry.at("apiKeys")).items().chain(entry.at("apiKey").items());
             let keys: Vec<_> = places.filter_map(|key| self.secret(&alias, key)).collect();
             let (vendor, model) = split(entry, &model);
-            let (mut provider, base_url) = (vendor.clone(), address(&vendor, entry));
+            let (mut provider, mut base_url) = (vendor.clone(), address(&vendor, entry));
             // A new file lists dozens of samples.
             if keys.is_empty() && !agents.contains(&Value::from(&*alias).to_string()) {
                 entry.dismiss();
             } else {
                 // Each entry has an address of its own, and a key must go to no other.
                 let there = self.found.providers.get(&name_of(&vendor)).map(|it| &it.base_url);
-                let is_elsewhere = base_url.as_ref().is_some_and(|url| !is_vendors_own(&vendor, url));
-                if is_elsewhere && (is_vendor(&vendor) || there.is_some()) {
+                let is_elsewhere =
+                    |url: &Option<String>| url.as_ref().is_some_and(|url| !is_vendors_own(&vendor, url));
+                if is_elsewhere(&base_url) && (is_vendor(&vendor) || there.is_some()) {
                     provider = format!("{vendor}-{alias}-{count}").trim_end_matches("-0").into();
+                } else if let Some(there) = there.filter(|there| !is_elsewhere(there)) {
+                    base_url.clone_from(there);
                 }
                 let api = match vendor.as_str() {
                     "gemini" | "google" => "gemini",

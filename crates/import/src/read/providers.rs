@@ -68,7 +68,7 @@ pub fn is_vendor(id: &str) -> bool {
     known(id).or(address(id)).is_some()
 }
 
-/// What peacrab calls a peer's provider.
+/// What peacrab calls a peer's provider, unless another has taken that name.
 pub fn name_of(id: &str) -> String {
     match (known(id), plain(id)) {
         (Some(vendor), _) => vendor.into(),
@@ -79,7 +79,7 @@ pub fn name_of(id: &str) -> String {
 }
 
 impl Reader<'_> {
-    /// Adds a provider, or more keys to one that is there. `api` counts only with an address.
+    /// Adds a provider. Without a `base_url` it is at its vendor's address, and `api` does not count.
     pub(super) fn provider(
         &mut self,
         id: &str,
@@ -102,29 +102,59 @@ impl Reader<'_> {
                 _ => url.to_owned(),
             }
         });
-        if base_url.is_none() && known(id).is_none() && !self.found.providers.contains_key(&name) {
-            let why = format!("its address is not known; add [providers.{name}] with a base_url and the key");
-            return self.report.leave(format!("provider {id}"), why);
-        }
         let new = Provider { api: base_url.is_some().then_some(api), base_url, keys: Vec::new() };
-        let provider = self.found.providers.entry(name).or_insert(new);
+        let name = self.place(id, new);
+        self.add_keys(name.as_deref(), keys);
+        self.names.entry(plain(id)).or_insert(name);
+    }
+
+    /// Adds a key that the peer keeps apart from the provider `id`, wherever that is.
+    pub(super) fn provider_key(&mut self, id: &str, key: String) {
+        match self.names.get(&plain(id)).cloned() {
+            Some(name) => self.add_keys(name.as_deref(), vec![key]),
+            None => self.provider(id, "openai-chat", None, vec![key]),
+        }
+    }
+
+    /// What the provider `id` is called here, if it came along.
+    pub(super) fn provider_name(&self, id: &str) -> Option<&String> {
+        self.names.get(&plain(id))?.as_ref()
+    }
+
+    /// The `provider/model` of a model that an agent uses, if peacrab can reach it.
+    pub(super) fn model(&mut self, provider: &str, model: &str) -> Option<String> {
+        if is_vendor(provider) && !self.names.contains_key(&plain(provider)) {
+            self.provider(provider, "openai-chat", None, Vec::new());
+        }
+        let name = self.provider_name(provider).map(|name| format!("{name}/{model}"));
+        if name.is_none() {
+            self.report.leave(format!("model {provider}/{model}"), "its provider is not carried over");
+        }
+        name
+    }
+
+    /// Finds `new` a name. Two providers share one only if they share an address, as their keys are pooled.
+    fn place(&mut self, id: &str, new: Provider) -> Option<String> {
+        let usual = name_of(id);
+        let mut names = [usual.clone()].into_iter().chain((2..).map(|number| format!("{usual}-{number}")));
+        let name =
+            names.find(|name| self.found.providers.get(name).is_none_or(|it| it.base_url == new.base_url))?;
+        if new.base_url.is_none() && known(id) != Some(&name) {
+            let why = if name == usual { "its address is not known" } else { "another address has its name" };
+            let fix = format!("add [providers.{name}] with a base_url and the key");
+            self.report.leave(format!("provider {id}"), format!("{why}; {fix}"));
+            return None;
+        }
+        self.found.providers.entry(name.clone()).or_insert(new);
+        Some(name)
+    }
+
+    fn add_keys(&mut self, name: Option<&str>, keys: Vec<String>) {
+        let Some(provider) = name.and_then(|name| self.found.providers.get_mut(name)) else { return };
         for key in keys {
             if !provider.keys.contains(&key) {
                 provider.keys.push(key);
             }
         }
-    }
-
-    /// The `provider/model` of a model that an agent uses, if peacrab can reach it.
-    pub(super) fn model(&mut self, provider: &str, model: &str) -> Option<String> {
-        let name = name_of(provider);
-        if !self.found.providers.contains_key(&name) {
-            if !is_vendor(provider) || self.barred.contains(&name) {
-                self.report.leave(format!("model {provider}/{model}"), "its provider is not carried over");
-                return None;
-            }
-            self.provider(provider, "openai-chat", None, Vec::new());
-        }
-        Some(format!("{name}/{model}"))
     }
 }

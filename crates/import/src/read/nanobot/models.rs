@@ -50,7 +50,10 @@ impl Reader<'_> {
         let (lower, (prefix, rest)) = (model.to_lowercase(), model.split_once('/').unwrap_or(("", &model)));
         let is_same =
             |a: &str, b: &str| name_of(a).replace(['-', '_'], "") == name_of(b).replace(['-', '_'], "");
-        let entry = |id: &str| configured.iter().chain(&SIGNED_IN).copied().find(|it| is_same(it, id));
+        let entry = |id: &str| {
+            let alike = configured.iter().chain(&SIGNED_IN).copied().filter(|it| is_same(it, id));
+            alike.min_by_key(|it| *it != id)
+        };
         let named = KEYWORDS.iter().filter(|(_, words)| words.iter().any(|word| lower.contains(word)));
         let mut guesses = [prefix].into_iter().chain(named.clone().map(|(id, _)| *id)).chain(CATCH_ALLS);
         let forced = preset.at("provider").text().filter(|provider| provider != "auto");

@@ -24,9 +24,11 @@ impl Reader<'_> {
         for (variable, key) in self.variables.clone() {
             let Some(id) = variable.strip_suffix("_API_KEY").map(str::to_lowercase) else { continue };
             self.search_key(&id, Node::of(&Value::from(&*key)));
+            let id = if id == "gemini" && self.provider_name(&id).is_none() { "google" } else { &id };
             // A key that the configuration refers to stays a reference.
-            if is_vendor(&id) && self.found.providers.get(&name_of(&id)).is_none_or(|it| it.keys.is_empty()) {
-                self.provider(&id, "openai-chat", None, vec![key]);
+            let name = self.provider_name(id).cloned().unwrap_or(name_of(id));
+            if is_vendor(id) && self.found.providers.get(&name).is_none_or(|it| it.keys.is_empty()) {
+                self.provider_key(id, key);
             }
         }
     }
@@ -67,7 +69,8 @@ impl Reader<'_> {
         self.provider(id, api, base_url, Vec::from_iter(key));
         provider.at("models").dismiss();
         for model in provider.at("models").items() {
-            let name = model.at("id").text().map(|model| format!("{}/{model}", name_of(id)));
+            let name = model.at("id").text().zip(self.provider_name(id));
+            let name = name.map(|(model, provider)| format!("{provider}/{model}"));
             self.found.windows.extend(name.zip(model.at("contextWindow").number()));
         }
     }
@@ -89,7 +92,7 @@ impl Reader<'_> {
                 .text()
                 .filter(|_| profile.at("type").is("api_key"))
             {
-                Some(key) => self.provider(&provider, "openai-chat", None, vec![key]),
+                Some(key) => self.provider_key(&provider, key),
                 None => self.report.leave(format!("a sign-in to {provider}"), "peacrab needs an API key"),
             }
         }
