@@ -212,4 +212,19 @@ impl Upload<'_> {
     pub fn is_picture(&self) -> bool {
         matches!(self.media_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp")
     }
+
+    /// Posts it in the first way that will do. Pictures have limits of size and shape that files do not.
+    pub async fn as_picture_or_file(
+        &self,
+        as_picture: impl Future<Output = Result<(), Fault>>,
+        as_file: impl Future<Output = Result<(), Fault>>,
+    ) -> Result<(), Fault> {
+        if self.is_picture() {
+            match as_picture.await {
+                Err(Fault::Refused(_)) => {}
+                sent => return sent,
+            }
+        }
+        as_file.await
+    }
 }

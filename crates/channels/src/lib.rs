@@ -25,4 +25,4 @@ pub use manager::{Channels, Connections, Push, Setup, in_transit};
 pub use pairing::{Pairing, Pairings};
 pub use routing::{Links, RouteConfig, check_routing};
 pub use services::SERVICES;
-pub use socket::{Frame, Socket};
+pub use socket::{Frame, Pinged, Socket};

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use futures_util::{SinkExt, StreamExt};
+use futures_util::{SinkExt, StreamExt, future::BoxFuture};
+use peacrab_core::{Clock, within};
 use peacrab_gateway::MAX_FILE_BYTES;
 use reqwest::{StatusCode, Upgraded, header};
 use serde::Serialize;
@@ -29,6 +30,17 @@ pub enum Frame {
     Heartbeat,
     /// The other side closed it, with this code and reason.
     Closed(u16, String),
+}
+
+/// A [`Socket`] that pings while it is read, for a service that is silent when it has no news.
+pub struct Pinged<'a> {
+    /// For sending.
+    pub inner: Socket,
+    /// The time between pings.
+    pub gap: Duration,
+    ping: Message,
+    due: BoxFuture<'static, ()>,
+    clock: &'a dyn Clock,
 }
 
 impl Http {
@@ -87,5 +99,34 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
 
     async fn send(&mut self, message: Message) -> Result<(), Fault> {
         self.0.send(message).await.map_err(Fault::unavailable)
+    }
+}
+
+impl Socket {
+    /// Pings at once and after each `gap`: with the service's `own` binary message, or else a ping frame.
+    pub fn pinged(self, clock: &dyn Clock, gap: Duration, own: Option<Vec<u8>>) -> Pinged<'_> {
+        let ping = own.map_or_else(|| Message::ping(""), Message::binary);
+        Pinged { inner: self, gap, ping, due: clock.sleep(Duration::ZERO), clock }
+    }
+}
+
+impl Pinged<'_> {
+    /// The next message, which is empty for a heartbeat.
+    pub async fn next(&mut self) -> Result<Vec<u8>, Fault> {
+        loop {
+            match within(&mut self.due, self.inner.next()).await.transpose()? {
+                Some(Frame::Text(text)) => return Ok(text.into()),
+                Some(Frame::Binary(bytes)) => return Ok(bytes),
+                Some(Frame::Heartbeat) => return Ok(Vec::new()),
+                Some(Frame::Closed(code, reason)) => {
+                    let why = format!("the service closed the connection with code {code}: {reason}");
+                    return Err(Fault::Unavailable(why));
+                }
+                None => {
+                    self.inner.send(self.ping.clone()).await?;
+                    self.due = self.clock.sleep(self.gap);
+                }
+            }
+        }
     }
 }

@@ -106,6 +106,7 @@ for_both!(
     nothing_pings_everyone_or_is_previewed,
     pitfall_24_a_broken_connection_loses_nothing,
     pitfall_23_a_long_absence_loses_and_repeats_nothing,
+    a_history_that_fails_is_waited_for_but_not_for_ever,
     pitfall_38_a_stranger_gets_a_code_and_no_model,
     a_wrong_token_is_named,
 );
@@ -269,6 +270,26 @@ async fn pitfall_23_a_long_absence_loses_and_repeats_nothing<P: Protocol>() {
         prompts.find(text)
     });
     assert!(at.is_sorted(), "{prompts}");
+}
+
+async fn a_history_that_fails_is_waited_for_but_not_for_ever<P: Protocol>() {
+    let (fake, site, server) = scene::<P>().await;
+    exchange(&fake, "before").await;
+    server.end("TERM").await;
+
+    fake.change(P::forget);
+    fake.write(P::DIRECT, P::ALICE, "missed");
+    fake.change(P::forget);
+    fake.trouble(once(P::HISTORY, Trouble::Error(500, "")));
+    let server = connected(&site).await;
+    fake.until_shown("re: missed").await;
+    server.end("TERM").await;
+
+    fake.change(P::forget);
+    fake.trouble(|call| (call.method == P::HISTORY).then_some(Trouble::Flood(0)));
+    let server = connected(&site).await;
+    exchange(&fake, "after").await;
+    server.logged(&format!("going on without a look-up in {}", P::DIRECT)).await;
 }
 
 async fn pitfall_38_a_stranger_gets_a_code_and_no_model<P: Protocol>() {

@@ -23,6 +23,8 @@ mod bookmarks;
 mod json_markdown;
 #[cfg(any(feature = "discord", feature = "matrix", feature = "slack"))]
 mod lookup;
+#[cfg(any(feature = "discord", feature = "slack"))]
+mod patience;
 
 use crate::Service;
 

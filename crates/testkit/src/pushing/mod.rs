@@ -29,6 +29,8 @@ pub trait Protocol: Default + Send + Sync + 'static {
     const CREDENTIALS: &[(&str, &str)];
     /// The [`Call::method`] that posts a message.
     const SEND: &str;
+    /// The one that reads a chat's messages.
+    const HISTORY: &str;
     /// A person.
     const ALICE: &str;
     /// Another.

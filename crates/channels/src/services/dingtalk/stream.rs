@@ -2,32 +2,21 @@
 
 use std::time::Duration;
 
-use peacrab_core::{Clock, within};
+use peacrab_core::Clock;
 use serde_json::{Value, json};
 
 use super::{api::Api, message};
-use crate::{Fault, Frame, Inbox};
+use crate::{Fault, Inbox};
 
 /// Short, because what is pushed into a dead connection is not pushed again.
 pub const PING_GAP: Duration = Duration::from_secs(20);
 const MESSAGES: &str = "/v1.0/im/bot/messages/get";
 
 pub async fn listen(api: &Api, clock: &dyn Clock, inbox: &dyn Inbox) -> Result<(), Fault> {
-    let mut socket = api.http.connect(api.stream_address(MESSAGES).await?.as_str()).await?;
-    let mut ping_due = clock.sleep(Duration::ZERO);
+    let socket = api.http.connect(api.stream_address(MESSAGES).await?.as_str()).await?;
+    let mut socket = socket.pinged(clock, PING_GAP, None);
     loop {
-        let push: Value = match within(&mut ping_due, socket.next()).await.transpose()? {
-            Some(Frame::Text(text)) => serde_json::from_str(&text).unwrap_or_default(),
-            Some(Frame::Binary(_) | Frame::Heartbeat) => Value::Null,
-            Some(Frame::Closed(code, why)) => {
-                return Err(Fault::Unavailable(format!("DingTalk closed the connection: {code} {why}")));
-            }
-            None => {
-                socket.ping().await?;
-                ping_due = clock.sleep(PING_GAP);
-                continue;
-            }
-        };
+        let push: Value = serde_json::from_slice(&socket.next().await?).unwrap_or_default();
         inbox.alive();
         let data = push["data"].as_str().unwrap_or_default();
         let answer = match push["headers"]["topic"].as_str() {
@@ -41,6 +30,9 @@ pub async fn listen(api: &Api, clock: &dyn Clock, inbox: &dyn Inbox) -> Result<(
             _ => continue,
         };
         let headers = json!({"messageId": push["headers"]["messageId"], "contentType": "application/json"});
-        socket.send_json(&json!({"code": 200, "message": "OK", "headers": headers, "data": answer})).await?;
+        socket
+            .inner
+            .send_json(&json!({"code": 200, "message": "OK", "headers": headers, "data": answer}))
+            .await?;
     }
 }

@@ -184,6 +184,7 @@ impl Connection<'_> {
             _ => {}
         }
         (session.sequence, self.has_dispatched) = (sequence, true);
+        self.discord.patience.renew();
         // A busy server's other talk is not worth a write: after a crash it is merely replayed.
         if has_moved { save(self.inbox, &self.cursor) } else { Ok(()) }
     }

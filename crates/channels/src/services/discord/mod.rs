@@ -22,6 +22,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use url::Url;
 
+use super::patience::Patience;
 use crate::{
     Account, Adapter, Button, Fault, Http, Inbox, Key, Outgoing, Place, Profile, RemoteFile, Response,
     Service, Upload,
@@ -46,6 +47,7 @@ struct Discord {
     token_field: String,
     /// The application turned out not to have the Message Content intent.
     lacks_content: AtomicBool,
+    patience: Patience,
 }
 
 fn build(account: &Account<'_>) -> Result<Arc<dyn Adapter>, ConfigError> {
@@ -57,6 +59,7 @@ fn build(account: &Account<'_>) -> Result<Arc<dyn Adapter>, ConfigError> {
         token: token.trim().trim_start_matches("Bot ").into(),
         token_field: account.field("token"),
         lacks_content: false.into(),
+        patience: Patience::default(),
     }))
 }
 

@@ -10,10 +10,7 @@ use super::{
     Discord, channel,
     message::{Channel, Interaction, Message},
 };
-use crate::{
-    Fault, Inbox, Incoming, Place,
-    services::{bookmarks::Bookmarks, lookup::if_visible},
-};
+use crate::{Fault, Inbox, Incoming, Place, services::bookmarks::Bookmarks};
 
 const MESSAGE: u8 = 4;
 const DEFERRED_UPDATE: u8 = 6;
@@ -45,7 +42,7 @@ impl<'a> Reader<'a> {
         if incoming.quote.is_none() && bookmarks.is_new_thread(inbox, &incoming) {
             // A thread has the id of the message that it was started from.
             let path = ["channels", &incoming.place.chat, "messages", &message.channel_id];
-            incoming.quote = if_visible(self.discord.get(&path).await)?.as_ref().map(Message::quote);
+            incoming.quote = self.look_up(&path).await?.as_ref().map(Message::quote);
         }
         bookmarks.receive(inbox, incoming).await
     }
@@ -78,11 +75,11 @@ impl<'a> Reader<'a> {
     ) -> Result<(), Fault> {
         for (place, _) in bookmarks.all() {
             let get = self.discord.request(Method::GET, &["channels", channel(&place), "messages"])?;
-            let Some(page) = if_visible(self.discord.call(get.query(&[("limit", 100)])).await)? else {
-                continue;
-            };
+            let page = self.discord.call(get.query(&[("limit", 100)])).await.and_then(|page| page.json());
+            let page: Option<Vec<Box<RawValue>>> =
+                self.discord.patience.bear(&self.discord.name, channel(&place), page)?;
             let mut history = Vec::new();
-            for data in serde_json::from_slice::<Vec<&RawValue>>(&page.body)? {
+            for data in page.unwrap_or_default() {
                 if let Some(message) = self.parse(data.get()).filter(Message::is_from_person) {
                     history.push(self.incoming(&message, me, place.clone()).await?);
                 }
@@ -95,7 +92,7 @@ impl<'a> Reader<'a> {
     async fn place(&mut self, message: &Message) -> Result<Place, Fault> {
         let id = &message.channel_id;
         if message.may_be_in_thread() && !self.channels.contains_key(id) {
-            let found = if_visible(self.discord.get(&["channels", id]).await)?;
+            let found = self.look_up(&["channels", id]).await?;
             self.channels.extend(found.map(|channel| (id.clone(), channel)));
         }
         Ok(self.channels.get(id).unwrap_or(&Channel::default()).place(id, &message.guild_id))
@@ -107,12 +104,16 @@ impl<'a> Reader<'a> {
             return Ok(message.incoming(me, None, place));
         };
         if !self.own_roles.contains_key(&server) {
-            let roles: Option<Vec<Value>> =
-                if_visible(self.discord.get(&["guilds", &server, "roles"]).await)?;
+            let roles: Option<Vec<Value>> = self.look_up(&["guilds", &server, "roles"]).await?;
             let own = roles.iter().flatten().find(|role| role["tags"]["bot_id"] == me);
             self.own_roles.insert(server.clone(), own.and_then(|role| role["id"].as_str()).map(String::from));
         }
         Ok(message.incoming(me, self.own_roles[&server].as_deref(), place))
+    }
+
+    /// `path` starts with the kind and the id of a channel or a server.
+    async fn look_up<T: DeserializeOwned>(&self, path: &[&str]) -> Result<Option<T>, Fault> {
+        self.discord.patience.bear(&self.discord.name, path[1], self.discord.get(path).await)
     }
 
     /// An event that cannot be read would come again with each resume, so it is passed over.

@@ -5,14 +5,14 @@ use std::{
     time::Duration,
 };
 
-use peacrab_core::{Clock, within};
+use peacrab_core::Clock;
 use peacrab_gateway::MAX_FILE_BYTES;
 use prost::Message;
 use serde_json::Value;
 use url::Url;
 
 use super::{api::Api, event::Reader, string};
-use crate::{Fault, Frame, Inbox};
+use crate::{Fault, Inbox};
 
 pub const MAX_PING_GAP: Duration = Duration::from_secs(120);
 const MAX_UNFINISHED_PARTS: usize = 1000;
@@ -56,31 +56,22 @@ struct Parts(HashMap<String, BTreeMap<usize, Vec<u8>>>);
 pub async fn listen(api: &Api, clock: &dyn Clock, inbox: &dyn Inbox) -> Result<(), Fault> {
     let mut reader = Reader::new(api, clock).await?;
     let endpoint = api.endpoint().await?;
-    let (address, mut gap) = (string(&endpoint["URL"]), ping_gap(&endpoint["ClientConfig"]));
-    let (mut socket, ping) = (api.http.connect(address).await?, ping(address));
-    let (mut parts, mut ping_due) = (Parts::default(), clock.sleep(Duration::ZERO));
+    let (address, gap) = (string(&endpoint["URL"]), ping_gap(&endpoint["ClientConfig"]));
+    let mut socket = api.http.connect(address).await?.pinged(clock, gap, Some(ping(address)));
+    let mut parts = Parts::default();
     loop {
-        let mut packet = match within(&mut ping_due, socket.next()).await.transpose()? {
-            Some(Frame::Binary(bytes)) => Packet::decode(&*bytes).map_err(Fault::unavailable)?,
-            Some(Frame::Text(_) | Frame::Heartbeat) => Packet::default(),
-            Some(Frame::Closed(code, why)) => {
-                return Err(Fault::Unavailable(format!("Feishu closed the connection: {code} {why}")));
-            }
-            None => {
-                socket.send_binary(ping.clone()).await?;
-                ping_due = clock.sleep(gap);
-                continue;
-            }
-        };
+        let mut packet = Packet::decode(&*socket.next().await?).map_err(Fault::unavailable)?;
         inbox.alive();
         match packet.header("type") {
-            "pong" => gap = serde_json::from_slice(&packet.payload).map_or(gap, |config| ping_gap(&config)),
+            "pong" => {
+                socket.gap = serde_json::from_slice(&packet.payload).map_or(socket.gap, |it| ping_gap(&it))
+            }
             "event" => {
                 let Some(event) = parts.join(&packet) else { continue };
                 let incoming = reader.read(&serde_json::from_slice(&event).unwrap_or_default()).await;
                 inbox.receive(Vec::from_iter(incoming)).await?;
                 packet.payload = br#"{"code":200}"#.into();
-                socket.send_binary(packet.encode_to_vec()).await?;
+                socket.inner.send_binary(packet.encode_to_vec()).await?;
             }
             _ => {}
         }

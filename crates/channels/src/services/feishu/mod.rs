@@ -77,15 +77,9 @@ impl Adapter for Feishu {
     }
 
     async fn upload(&self, to: &Place, file: &Upload<'_>) -> Result<(), Fault> {
-        if file.is_picture() {
-            match self.upload_as("image", Form::new().text("image_type", "message"), to, file).await {
-                // Images have limits of size and shape that files do not.
-                Err(Fault::Refused(_)) => {}
-                sent => return sent,
-            }
-        }
+        let as_image = self.upload_as("image", Form::new().text("image_type", "message"), to, file);
         let form = Form::new().text("file_type", "stream").text("file_name", file.name.to_owned());
-        self.upload_as("file", form, to, file).await
+        file.as_picture_or_file(as_image, self.upload_as("file", form, to, file)).await
     }
 
     async fn download(&self, file: &RemoteFile) -> Result<Vec<u8>, Fault> {

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
+use super::patience::Patience;
 use crate::{
     Account, Adapter, Button, Fault, Http, Inbox, Key, Outgoing, Place, Profile, RemoteFile, Service, Upload,
     render::escape_html,
@@ -34,6 +35,7 @@ struct Slack {
     clock: Arc<dyn Clock>,
     bot: Token,
     app: Token,
+    patience: Patience,
 }
 
 struct Token {
@@ -56,6 +58,7 @@ fn build(account: &Account<'_>) -> Result<Arc<dyn Adapter>, ConfigError> {
         clock: account.clock.clone(),
         bot: token("bot_token", "xoxb-")?,
         app: token("app_token", "xapp-")?,
+        patience: Patience::default(),
     }))
 }
 
@@ -70,7 +73,7 @@ impl Adapter for Slack {
             group_pace: Duration::from_millis(1200),
             account_pace: Duration::from_millis(200),
             typing_lasts: None,
-            max_silence: socket_mode::PING_AFTER * 2,
+            max_silence: socket_mode::PING_GAP * 2,
             max_upload_bytes: 1_000_000_000,
         }
     }

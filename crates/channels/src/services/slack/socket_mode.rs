@@ -2,7 +2,6 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use peacrab_core::within;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -12,14 +11,14 @@ use super::{
     mrkdwn,
 };
 use crate::{
-    Fault, Frame, Inbox, Incoming, Place, Quote,
+    Fault, Inbox, Incoming, Place, Quote,
     services::{
         bookmarks::Bookmarks,
-        lookup::{if_visible, restore, save},
+        lookup::{restore, save},
     },
 };
 
-pub const PING_AFTER: Duration = Duration::from_secs(30);
+pub const PING_GAP: Duration = Duration::from_secs(30);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -50,23 +49,14 @@ pub async fn listen(slack: &Slack, inbox: &dyn Inbox) -> Result<(), Fault> {
     let Identity { user_id: me, team_id: team } =
         serde_json::from_value(slack.call("auth.test", Vec::new()).await?)?;
     let opened = slack.call_as(&slack.app, "apps.connections.open", Vec::new()).await?;
-    let mut socket = slack.http.connect(<&str>::deserialize(&opened["url"])?).await?;
+    let socket = slack.http.connect(<&str>::deserialize(&opened["url"])?).await?;
+    let mut socket = socket.pinged(&*slack.clock, PING_GAP, None);
     let mut reader = Reader { slack, inbox, me, team, bookmarks: restore(inbox), names: HashMap::new() };
     loop {
-        let envelope: Envelope =
-            match within(slack.clock.sleep(PING_AFTER), socket.next()).await.transpose()? {
-                Some(Frame::Text(text)) => serde_json::from_str(&text)?,
-                Some(Frame::Closed(code, reason)) => {
-                    return Err(Fault::Unavailable(format!(
-                        "Slack closed the connection with code {code}: {reason}"
-                    )));
-                }
-                Some(_) => Envelope::default(),
-                None => {
-                    socket.ping().await?;
-                    continue;
-                }
-            };
+        let envelope: Envelope = match &*socket.next().await? {
+            [] => Envelope::default(),
+            json => serde_json::from_slice(json)?,
+        };
         match (&*envelope.r#type, &*envelope.reason) {
             ("hello", _) => reader.catch_up().await?,
             ("events_api", _) => reader.event(&envelope.payload["event"]).await?,
@@ -87,7 +77,7 @@ pub async fn listen(slack: &Slack, inbox: &dyn Inbox) -> Result<(), Fault> {
             _ => {}
         }
         if let Some(id) = envelope.envelope_id {
-            socket.send_json(&json!({"envelope_id": id})).await?;
+            socket.inner.send_json(&json!({"envelope_id": id})).await?;
         }
         inbox.alive();
     }
@@ -101,7 +91,8 @@ impl Reader<'_> {
         };
         self.name(&mut message).await;
         if message.quote.is_none() && self.bookmarks.is_new_thread(self.inbox, &message) {
-            let opening = self.history(&message.place, ("limit", "1".into())).await?;
+            // Slack repeats an envelope only a few times, so the message does not wait for its context.
+            let opening = self.history(&message.place, ("limit", "1".into())).await.unwrap_or_default();
             let text = opening.first().and_then(|opening| opening["text"].as_str());
             message.quote = text.map(|text| Quote { author: None, text: mrkdwn::read(text) });
         }
@@ -113,12 +104,15 @@ impl Reader<'_> {
 
     /// Reads what was written while there was no connection.
     async fn catch_up(&mut self) -> Result<(), Fault> {
+        let Slack { name, patience, .. } = self.slack;
         for (place, mark) in self.bookmarks.all() {
-            let history = self.history(&place, ("oldest", mark)).await?;
+            let history = self.history(&place, ("oldest", mark)).await;
+            let history = patience.bear(name, &place.chat, history)?.unwrap_or_default();
             let messages = history.iter().filter_map(|message| self.read(message, &place.chat));
             let messages = messages.filter(|message| message.place == place).collect();
             self.bookmarks.catch_up(self.inbox, messages).await?;
         }
+        patience.renew();
         save(self.inbox, &self.bookmarks)
     }
 
@@ -126,7 +120,7 @@ impl Reader<'_> {
         let mut arguments = vec![("channel", place.chat.clone()), range];
         arguments.extend(place.thread.clone().map(|thread| ("ts", thread)));
         let method = if place.thread.is_some() { "conversations.replies" } else { "conversations.history" };
-        let page = if_visible(self.slack.call(method, arguments).await)?.unwrap_or_default();
+        let page = self.slack.call(method, arguments).await?;
         Ok(page["messages"].as_array().cloned().unwrap_or_default())
     }
 

@@ -122,14 +122,8 @@ impl Adapter for Telegram {
     }
 
     async fn upload(&self, to: &Place, file: &Upload<'_>) -> Result<(), Fault> {
-        if file.is_picture() {
-            match self.upload_as("sendPhoto", "photo", to, file).await {
-                // Photos have limits of size and shape that documents do not.
-                Err(Fault::Refused(_)) => {}
-                sent => return sent,
-            }
-        }
-        self.upload_as("sendDocument", "document", to, file).await
+        let as_photo = self.upload_as("sendPhoto", "photo", to, file);
+        file.as_picture_or_file(as_photo, self.upload_as("sendDocument", "document", to, file)).await
     }
 
     async fn download(&self, file: &RemoteFile) -> Result<Vec<u8>, Fault> {

@@ -52,6 +52,7 @@ impl Protocol for Discord {
     const NAME: &str = "discord";
     const CREDENTIALS: &[(&str, &str)] = &[("token", TOKEN)];
     const SEND: &str = "POST messages";
+    const HISTORY: &str = "GET messages";
     const ALICE: &str = "7";
     const BOB: &str = "8";
     const BOT: &str = "4242";

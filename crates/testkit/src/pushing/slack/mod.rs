@@ -33,6 +33,7 @@ impl Protocol for Slack {
     const NAME: &str = "slack";
     const CREDENTIALS: &[(&str, &str)] = &[("bot_token", BOT_TOKEN), ("app_token", APP_TOKEN)];
     const SEND: &str = "chat.postMessage";
+    const HISTORY: &str = "conversations.history";
     const ALICE: &str = "U0ALICE";
     const BOB: &str = "U0BOB";
     const BOT: &str = "U0CRAB";
