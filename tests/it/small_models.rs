@@ -94,6 +94,20 @@ async fn a_malformed_call_is_refused_each_time_and_never_becomes_the_answer() {
 }
 
 #[tokio::test]
+async fn a_call_that_is_written_after_a_guard_is_neither_run_nor_shown() {
+    for call in [CALL, r#"{"name": "write_file", "arguments": {"path": "out", "content": "1"}}"#] {
+        let site = site();
+        site.configure("agents.main.max_iterations = 1");
+        site.model.will([read("a")]);
+        site.model.otherwise(move |_| trickle(call));
+        let ran = site.run(&["ask", "go"]).await;
+        has(ran.error(), "The model would not answer without tools");
+        assert_eq!(ran.stdout.trim(), "");
+        assert!(!site.workspace().join("out").exists());
+    }
+}
+
+#[tokio::test]
 async fn pitfall_21_a_model_without_tool_support_gets_its_tools_as_text() {
     for site in sites() {
         site.model.otherwise(|request| match request.prompt() {

@@ -1,6 +1,6 @@
 //! Reads tool calls that a model wrote as text.
 
-use peacrab_core::{Item, Reply, Request, ToolSpec, bounded};
+use peacrab_core::{Item, Reply, Request, bounded};
 use serde_json::{Map, Value};
 
 use super::CALL_TAGS;
@@ -19,8 +19,7 @@ pub(super) fn recover(text: &str, request: &Request) -> Option<Vec<(String, Stri
         if is_quoted(body, request) {
             return None;
         }
-        let (tool, arguments) = from_xml(body, request).or_else(|| from_json(body, request, is_tagged))?;
-        calls.push((tool.name.clone(), arguments));
+        calls.push(from_xml(body, request).or_else(|| from_json(body, request, is_tagged))?);
         rest = rest.trim_start();
     }
     Some(calls)
@@ -44,16 +43,18 @@ fn is_quoted(body: &str, request: &Request) -> bool {
     })
 }
 
-fn offered<'a>(name: &str, request: &'a Request) -> Option<&'a ToolSpec> {
-    request.tools.iter().find(|tool| tool.name == name).map(|tool| &**tool)
+/// The schema of a tool on offer. While tools are off any name will do: the call is not run, nor shown.
+fn offered(name: &str, request: &Request) -> Option<Value> {
+    let tool = request.tools.iter().find(|tool| tool.name == name);
+    tool.map(|tool| tool.schema()).or((!request.may_call_tools).then_some(Value::Null))
 }
 
 /// `{"name": …, "arguments": {…}}`, as Hermes, Qwen and Llama write it.
-fn from_json<'a>(body: &str, request: &'a Request, is_tagged: bool) -> Option<(&'a ToolSpec, String)> {
+fn from_json(body: &str, request: &Request, is_tagged: bool) -> Option<(String, String)> {
     let Some(call) = parse(body) else {
         // In tags it was surely meant as a call, so the model gets to hear what is wrong with it.
         let name = body.split_once("\"name\"").filter(|_| is_tagged)?.1.split('"').nth(1)?;
-        return Some((offered(name, request)?, body.into()));
+        return offered(name, request).map(|_| (name.into(), body.into()));
     };
     let call = if call["function"].is_object() { &call["function"] } else { &call };
     let arguments = match [&call["arguments"], &call["parameters"]].into_iter().find(|value| !value.is_null())
@@ -62,7 +63,8 @@ fn from_json<'a>(body: &str, request: &'a Request, is_tagged: bool) -> Option<(&
         Some(object) => object.to_string(),
         None => is_tagged.then(String::new)?,
     };
-    Some((offered(call["name"].as_str()?, request)?, arguments))
+    let name = call["name"].as_str()?;
+    offered(name, request).map(|_| (name.into(), arguments))
 }
 
 /// Qwen2.5's first template shows a call as `{{"name": …}}`. Models copy that, or only its start.
@@ -75,21 +77,20 @@ fn parse(body: &str) -> Option<Value> {
 }
 
 /// `<function=NAME><parameter=KEY>VALUE</parameter>…`, as Qwen's coding models write it.
-fn from_xml<'a>(body: &str, request: &'a Request) -> Option<(&'a ToolSpec, String)> {
+fn from_xml(body: &str, request: &Request) -> Option<(String, String)> {
     let (name, rest) = body.strip_prefix("<function=")?.split_once('>')?;
-    let (tool, mut rest, mut arguments) =
+    let (schema, mut rest, mut arguments) =
         (offered(name, request)?, rest.trim_end_matches("</function>").trim(), Map::new());
     if rest.starts_with('{') {
-        return Some((tool, rest.into()));
+        return Some((name.into(), rest.into()));
     }
-    let schema = tool.schema();
     while !rest.is_empty() {
         let parameter = rest.strip_prefix("<parameter=").and_then(|rest| rest.split_once('>'));
         let Some((key, (value, after))) =
             parameter.and_then(|(key, rest)| Some((key, rest.split_once("</parameter>")?)))
         else {
             // Left as it is, it is refused as bad arguments, rather than run with a part missing.
-            return Some((tool, body.into()));
+            return Some((name.into(), body.into()));
         };
         let value = value.strip_prefix('\n').unwrap_or(value);
         let value = value.strip_suffix('\n').unwrap_or(value);
@@ -100,5 +101,5 @@ fn from_xml<'a>(body: &str, request: &'a Request) -> Option<(&'a ToolSpec, Strin
         );
         rest = after.trim_start();
     }
-    Some((tool, Value::Object(arguments).to_string()))
+    Some((name.into(), Value::Object(arguments).to_string()))
 }

@@ -138,7 +138,8 @@ impl<'a> Sieve<'a> {
         Some(length)
     }
 
+    /// A model whose tools were taken away in mid-turn may go on calling them.
     fn may_call(&self) -> bool {
-        !self.request.tools.is_empty()
+        !self.request.tools.is_empty() || !self.request.may_call_tools
     }
 }
