@@ -170,3 +170,19 @@ async fn an_empty_reply_or_a_refused_image_goes_to_the_fallback() {
     assert_eq!(site.run(&["ask", "--attach", picture.to_str().unwrap()]).await.answer(), "spare");
     assert_eq!(spare.request(1).await.images().len(), 1);
 }
+
+#[tokio::test]
+async fn a_refused_image_is_kept_for_a_fallback_that_was_down() {
+    let (site, spare) = with_spare("");
+    let picture = site.home().join("a.png");
+    image::RgbImage::new(2, 2).save(&picture).unwrap();
+    site.model.otherwise(|request| match request.images().len() {
+        0 => Script::say("blind"),
+        _ => Script::refuse(400, "unknown variant `image_url`"),
+    });
+    spare.will([Script::refuse(529, "Overloaded").header("retry-after", 100)]);
+    assert_eq!(site.run(&["ask", "-s", "s", "--attach", picture.to_str().unwrap()]).await.answer(), "blind");
+    has(site.model.request(1).await.raw, "The image a.png cannot be shown");
+    assert_eq!(site.ask("s", "look again").await.answer(), "spare");
+    assert_eq!(spare.request(1).await.images().len(), 1);
+}

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures_util::future::select_ok;
-use peacrab_core::{Clock, ErrorKind, Facts, Finish, Model, ModelError, Request, Sink};
+use peacrab_core::{Clock, ErrorKind, Facts, Finish, Item, Model, ModelError, Request, Sink};
 
 use crate::{Cooldowns, endpoint::Endpoint, remote::Remote};
 
@@ -30,6 +30,12 @@ struct Candidate<'a> {
     error: Option<ModelError>,
     /// How long it is to be left alone; `None` once there is no use in trying it.
     wait: Option<Duration>,
+}
+
+impl Candidate<'_> {
+    fn is_down(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| error.kind.is_transient())
+    }
 }
 
 #[async_trait]
@@ -78,7 +84,16 @@ impl Model for Chain {
             let open =
                 candidates.iter().enumerate().filter_map(|(index, it)| Some((it.wait?, it.tries, index)));
             let Some((wait, _, index)) = open.min().filter(|(wait, ..)| *wait <= MAX_WAIT) else {
-                return Err(combined(&candidates, error));
+                return match image_refusal(&candidates) {
+                    // A model that is down may take the image next time, so only this call goes without.
+                    Some(refusal)
+                        if candidates.iter().any(Candidate::is_down)
+                            && sink.restart(refusal, Duration::ZERO) =>
+                    {
+                        self.reply(&without_images(request), sink).await
+                    }
+                    _ => Err(combined(&candidates, error)),
+                };
             };
             if !sink.restart(&error, wait) {
                 return Err(error);
@@ -161,6 +176,20 @@ impl Chain {
     }
 }
 
+fn image_refusal<'a>(candidates: &'a [Candidate<'_>]) -> Option<&'a ModelError> {
+    candidates.iter().filter_map(|it| it.error.as_ref()).find(|error| error.kind == ErrorKind::BadImage)
+}
+
+fn without_images(request: &Request) -> Request {
+    let mut request = request.clone();
+    for item in &mut request.items {
+        if let Item::Image(image, _) = item {
+            *item = Item::User(image.absence());
+        }
+    }
+    request
+}
+
 /// What each candidate said last.
 fn combined(candidates: &[Candidate<'_>], last: ModelError) -> ModelError {
     let line = |error: &ModelError| match error.retry_after.filter(|wait| *wait > MAX_WAIT) {
@@ -178,8 +207,7 @@ fn combined(candidates: &[Candidate<'_>], last: ModelError) -> ModelError {
         ),
     };
     // Nobody took the image, so it can go. Another model's window says nothing of the first's.
-    let refuses_image =
-        candidates.iter().any(|it| it.error.as_ref().is_some_and(|error| error.kind == ErrorKind::BadImage));
+    let refuses_image = image_refusal(candidates).is_some() && !candidates.iter().any(Candidate::is_down);
     let kind = match last.kind {
         _ if refuses_image => ErrorKind::BadImage,
         ErrorKind::ContextOverflow => ErrorKind::Invalid,
