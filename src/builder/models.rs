@@ -162,7 +162,7 @@ impl Builder {
         Ok(Models {
             primary: maker.chain(&names, false)?,
             light: light.map(|light| maker.chain(&[&[light], &names[..]].concat(), true)).transpose()?,
-            senses: providers.senses(&names[0], voice.as_deref())?,
+            senses: providers.senses(&names[0], voice.as_deref(), self.ledger.clone(), timezone.clone())?,
             catalogue: maker,
         })
     }

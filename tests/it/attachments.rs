@@ -113,6 +113,21 @@ async fn a_voice_message_is_transcribed_and_a_text_file_read() {
 }
 
 #[tokio::test]
+async fn a_transcription_is_charged_and_counts_towards_the_cap() {
+    let site = site();
+    site.configure(
+        "agents.main.voice_model = 'fake/whisper'\nspending.daily_usd = 0.2\n\
+         models = { 'fake/whisper'.price = { input = 1000, output = 5000 }, 'fake/m'.price = { input = 1, output = 1 } }",
+    );
+    has(attach(&site, "v.oga", VOICE).await.error(), "daily cap");
+    let usage = json!({"input": 200, "output": 10, "cache_read": 0, "cache_write": 0, "usd": 0.25});
+    for (by, name) in [("model", "fake/whisper"), ("session", "main/s")] {
+        let rows = site.run(&["usage", "--by", by, "--json"]).await;
+        assert_eq!(rows.answer(), json!([{"name": name, "calls": 1, "usage": usage}]).to_string());
+    }
+}
+
+#[tokio::test]
 async fn the_api_takes_images_and_audio_and_keeps_an_earlier_picture_in_view() {
     let site = site();
     site.configure("agents.main.voice_model = \"fake/whisper\"");

@@ -4,11 +4,13 @@ use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::SessionKey;
+
 /// Makes what people send into what models take.
 #[async_trait]
 pub trait Senses: Send + Sync {
     /// Shrinks an image, transcribes a voice message or decodes a text. The error is for the sender.
-    async fn perceive(&self, name: &str, bytes: Vec<u8>) -> Result<File, String>;
+    async fn perceive(&self, payer: &SessionKey, name: &str, bytes: Vec<u8>) -> Result<File, String>;
 }
 
 /// A file that is ready to go with a message.

@@ -129,7 +129,7 @@ impl Bus {
                 MAX_FILE_BYTES >> 20
             )));
         }
-        inbound.files.push(senses.perceive(name, bytes).await.map_err(refused)?);
+        inbound.files.push(senses.perceive(&inbound.session, name, bytes).await.map_err(refused)?);
         Ok(())
     }
 

@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeMap, num::NonZeroUsize, sync::Arc};
 
+use jiff::tz::TimeZone;
 use peacrab_core::{
-    Clock, Facts, Model, Price, Senses,
+    Clock, Facts, Ledger, Model, Price, Senses,
     config::{ConfigError, Environment, Seconds, Setting},
 };
 use reqwest::header::HeaderValue;
@@ -163,7 +164,13 @@ impl Providers<'_> {
 
     /// Reads attachments for an agent on `model`. Unless a `voice_model` is named, speech goes to no
     /// vendor but that model's own.
-    pub fn senses(&self, model: &str, voice_model: Option<&str>) -> Result<Arc<dyn Senses>, ConfigError> {
+    pub fn senses(
+        &self,
+        model: &str,
+        voice_model: Option<&str>,
+        ledger: Arc<dyn Ledger>,
+        timezone: TimeZone,
+    ) -> Result<Arc<dyn Senses>, ConfigError> {
         if voice_model.is_some_and(|name| self.embedded(name).is_some()) {
             return Err(ConfigError::new(
                 "voice_model",
@@ -171,12 +178,18 @@ impl Providers<'_> {
             ));
         }
         let Provider { id, vendor, mut endpoints, .. } = self.provider(voice_model.unwrap_or(model))?;
-        let id = voice_model.map(|_| id).or(vendor.and_then(|vendor| vendor.transcriber));
-        let transcriber = id.map(|id| Transcriber {
-            id: id.into(),
-            endpoint: endpoints.swap_remove(0),
-            clock: self.clock.clone(),
-        });
+        let vendors_own =
+            vendor.and_then(|it| Some((format!("{}/{}", it.name, it.transcriber?), it.transcriber?)));
+        let transcriber =
+            voice_model.map(|name| (name.into(), id)).or(vendors_own).map(|(name, id)| Transcriber {
+                price: self.models.get(&name).and_then(|own| own.price),
+                name,
+                id: id.into(),
+                endpoint: endpoints.swap_remove(0),
+                ledger,
+                clock: self.clock.clone(),
+                timezone,
+            });
         Ok(Arc::new(Perception { transcriber }))
     }
 

@@ -4,8 +4,9 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use jiff::tz::TimeZone;
 use peacrab_core::{
-    Attachment, Clock, ErrorKind, File, ModelError, Senses, bounded,
+    Attachment, Charge, Clock, ErrorKind, File, Ledger, ModelError, Price, Senses, SessionKey, Usage, bounded,
     text::{digest, is_blank, preview},
     within,
 };
@@ -32,14 +33,19 @@ pub(crate) struct Perception {
 
 /// A model behind OpenAI's transcription API.
 pub(crate) struct Transcriber {
+    /// As `provider/model`.
+    pub name: String,
     pub id: String,
+    pub price: Option<Price>,
     pub endpoint: Endpoint,
+    pub ledger: Arc<dyn Ledger>,
     pub clock: Arc<dyn Clock>,
+    pub timezone: TimeZone,
 }
 
 #[async_trait]
 impl Senses for Perception {
-    async fn perceive(&self, name: &str, bytes: Vec<u8>) -> Result<File, String> {
+    async fn perceive(&self, payer: &SessionKey, name: &str, bytes: Vec<u8>) -> Result<File, String> {
         let (id, kind) = (digest(&bytes), infer::get(&bytes));
         let (media_type, text, bytes) = match kind.map(|kind| (kind.extension(), kind.mime_type())) {
             _ if peacrab_documents::is_picture(&bytes) => {
@@ -50,10 +56,11 @@ impl Senses for Perception {
                 let transcriber = self.transcriber.as_ref().ok_or("speech needs a model; set the agent's voice_model, as in \"groq/whisper-large-v3-turbo\"")?;
                 // Servers go by the extension, and know Opus only as Ogg.
                 let extension = extension.replace("opus", "ogg");
-                let text = transcriber
+                let (text, usage) = transcriber
                     .transcribe(&extension, &bytes)
                     .await
                     .map_err(|error| transcriber.endpoint.explain(&transcriber.id, error).message)?;
+                transcriber.charge(payer, usage);
                 (
                     format!("audio/{extension}"),
                     Some(if is_blank(&text) { "(no speech)".into() } else { text }),
@@ -88,7 +95,7 @@ async fn fit_image(_: Vec<u8>) -> Result<(&'static str, Vec<u8>), String> {
 }
 
 impl Transcriber {
-    async fn transcribe(&self, extension: &str, audio: &[u8]) -> Result<String, ModelError> {
+    async fn transcribe(&self, extension: &str, audio: &[u8]) -> Result<(String, Usage), ModelError> {
         for retries in 0..MAX_RETRIES {
             match self.attempt(extension, audio.into()).await {
                 Err(error)
@@ -102,7 +109,7 @@ impl Transcriber {
         self.attempt(extension, audio.into()).await
     }
 
-    async fn attempt(&self, extension: &str, audio: Vec<u8>) -> Result<String, ModelError> {
+    async fn attempt(&self, extension: &str, audio: Vec<u8>) -> Result<(String, Usage), ModelError> {
         let form = Form::new()
             .text("model", self.id.clone())
             .part("file", Part::bytes(audio).file_name(format!("voice.{extension}")));
@@ -114,10 +121,25 @@ impl Transcriber {
             async { stream::text(self.endpoint.send(post, self.clock.now()).await?.bytes_stream()).await };
         let too_slow = || ModelError::new(ErrorKind::Invalid, "no transcript came in five minutes");
         let body = within(self.clock.sleep(TRANSCRIPTION_TIME), answer).await.ok_or_else(too_slow)??;
+        let json: Value = bounded::json(&body).unwrap_or_default();
         // whisper.cpp reports its errors with status 200.
-        let text = bounded::json::<Value>(&body)
-            .ok()
-            .and_then(|json| Some(json["text"].as_str()?.trim().to_owned()));
-        text.ok_or_else(|| crate::classify(None, &body))
+        let text = json["text"].as_str().ok_or_else(|| crate::classify(None, &body))?;
+        Ok((text.trim().into(), self.usage(&json["usage"])))
+    }
+
+    /// A model that is billed by the minute reports no tokens, so only its server can say what it cost.
+    fn usage(&self, reported: &Value) -> Usage {
+        let [input, output] =
+            ["input_tokens", "output_tokens"].map(|key| reported[key].as_u64().unwrap_or(0));
+        let usage = Usage { input, output, ..Usage::default() };
+        let listed = self.price.filter(|_| usage.tokens() > 0).map(|price| price.of(&usage));
+        Usage { usd: listed.or(reported["cost"].as_f64()), ..usage }
+    }
+
+    fn charge(&self, payer: &SessionKey, usage: Usage) {
+        let (at, model) = (self.clock.now(), self.name.clone());
+        let (agent, session) = (payer.agent().into(), payer.name().into());
+        let charge = Charge { at, agent, session, model, is_background: false, usage };
+        self.ledger.record(self.timezone.to_datetime(at).date(), &charge);
     }
 }

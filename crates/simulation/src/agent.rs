@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use jiff::{civil::Date, tz::TimeZone};
 use peacrab_core::{
     Agent, Catalogue, Charge, ContextLimits, Effect, File, Guards, Ledger, MidTurn, Model, Senses,
-    ToolOutput, Totals, tool,
+    SessionKey, ToolOutput, Totals, tool,
 };
 
 use crate::{World, model::FakeModel};
@@ -59,7 +59,7 @@ impl Catalogue for Absent {
 
 #[async_trait]
 impl Senses for Absent {
-    async fn perceive(&self, _: &str, _: Vec<u8>) -> Result<File, String> {
+    async fn perceive(&self, _: &SessionKey, _: &str, _: Vec<u8>) -> Result<File, String> {
         unreachable!("nobody sends a file")
     }
 }

@@ -105,7 +105,7 @@ impl ToolOutput {
                     self.files.push(session.attach(file.clone()).await?);
                     for_user.push(file);
                 }
-                Enclosure::Image(name, bytes) => match senses.perceive(&name, bytes).await {
+                Enclosure::Image(name, bytes) => match senses.perceive(&session.payer, &name, bytes).await {
                     Ok(file) if file.attachment.is_image() => self.images.push(session.attach(file).await?),
                     _ => self.for_model += &format!("\n[{name} is not a picture that can be shown.]"),
                 },

@@ -202,7 +202,7 @@ fn transcribe(key: &str, form: &[u8]) -> Response {
         extension.is_some_and(|it| ["flac", "mp3", "mp4", "m4a", "ogg", "wav", "webm"].contains(&it));
     match form.split_once("says:").and_then(|(_, rest)| rest.split('\0').next()) {
         Some(text) if is_supported && key == FakeModel::KEY && form.contains("name=\"model\"") => {
-            Json(json!({"text": text})).into_response()
+            Json(json!({"text": text, "usage": {"type": "tokens", "input_tokens": 200, "output_tokens": 10, "total_tokens": 210}})).into_response()
         }
         _ => error(StatusCode::BAD_REQUEST, "invalid_request_error", "Invalid file format."),
     }
