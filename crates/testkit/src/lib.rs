@@ -2,6 +2,7 @@
 //! ones, a clock that moves when told to, and a handle on the binary.
 
 mod clock;
+mod hosted;
 pub mod measure;
 mod model;
 mod nats;
@@ -13,6 +14,7 @@ mod tls;
 pub mod workplace;
 
 pub use clock::FakeClock;
+pub use hosted::{Hosted, Record};
 pub use model::{Dialect, FakeModel, Gate, Received, Script, check};
 pub use nats::Nats;
 pub use server::{Server, answer, signal};

@@ -52,9 +52,9 @@ impl<'a> Tls<'a> {
         let mut telegram = FakeTelegram::start().await;
         let (discord, slack) = (Fake::<Discord>::start().await, Fake::<Slack>::start().await);
         telegram.origin = self.front(&telegram.origin).await;
-        let origin = self.front(&discord.read(|state| state.origin.clone())).await;
+        let origin = self.front(&discord.origin).await;
         discord.change(|state| state.origin = origin);
-        let origin = self.front(&slack.read(|state| state.origin.clone())).await;
+        let origin = self.front(&slack.origin).await;
         slack.change(|state| state.origin = origin);
         (telegram, discord, slack)
     }

@@ -5,21 +5,15 @@ mod discord;
 mod server;
 mod slack;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, fmt::Debug};
 
-use axum::{
-    Router,
-    extract::{DefaultBodyLimit, ws::Message},
-    response::Response,
-    serve::ListenerExt,
-};
+use axum::{Router, extract::ws::Message, response::Response};
 pub use discord::Discord;
 use serde_json::Value;
-pub use server::Request;
 pub use slack::Slack;
-use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
 
-pub use crate::telegram::{Call, Trouble};
+pub use crate::hosted::{Call, Request, Trouble};
+use crate::hosted::{Hosted, Record, Troublemaker, merged, string};
 
 /// What one service does its own way.
 pub trait Protocol: Default + Send + Sync + 'static {
@@ -76,11 +70,8 @@ pub trait Protocol: Default + Send + Sync + 'static {
     ) -> Vec<Message>;
 }
 
-/// The server. If it has refused a request of its own accord, dropping it fails the test.
-pub struct Fake<P: Protocol> {
-    state: Arc<watch::Sender<State<P>>>,
-    server: JoinHandle<()>,
-}
+/// The server.
+pub type Fake<P> = Hosted<State<P>>;
 
 /// All that has happened.
 #[derive(Default)]
@@ -103,10 +94,8 @@ pub struct State<P> {
     /// The number of the one connection that is served.
     connection: u64,
     last_id: u64,
-    trouble: Option<Box<Troublemaker>>,
+    trouble: Option<Troublemaker>,
 }
-
-type Troublemaker = dyn FnMut(&Call) -> Option<Trouble> + Send + Sync;
 
 /// A message from the bot.
 #[derive(Clone, Debug, Default)]
@@ -132,15 +121,8 @@ pub struct Post {
 impl<P: Protocol> Fake<P> {
     /// Starts it on loopback.
     pub async fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
-        let origin = format!("http://{}", listener.local_addr().expect("it is bound"));
-        let state = Arc::new(watch::Sender::new(State { origin, ..State::default() }));
-        let router = Router::new().fallback(server::respond::<P>).layer(DefaultBodyLimit::disable());
-        let (router, listener) =
-            (router.with_state(state.clone()), listener.tap_io(|it| _ = it.set_nodelay(true)));
-        let server =
-            tokio::spawn(async { axum::serve(listener, router).await.expect("it serves until dropped") });
-        Self { state, server }
+        let router = Router::new().fallback(server::respond::<P>);
+        Self::serve(router, |origin| State { origin, ..State::default() }).await
     }
 
     /// Its `base_url`.
@@ -190,27 +172,15 @@ impl<P: Protocol> Fake<P> {
     pub fn trouble(&self, trouble: impl FnMut(&Call) -> Option<Trouble> + Send + Sync + 'static) {
         self.change(|state| state.trouble = Some(Box::new(trouble)));
     }
-
-    /// Looks at what has happened.
-    pub fn read<T>(&self, read: impl FnOnce(&State<P>) -> T) -> T {
-        read(&self.state.borrow())
-    }
-
-    /// Makes something happen.
-    pub fn change<T>(&self, change: impl FnOnce(&mut State<P>) -> T) -> T {
-        server::change(&self.state, change)
-    }
 }
 
-impl<P: Protocol> Drop for Fake<P> {
-    fn drop(&mut self) {
-        self.server.abort();
-        self.read(|State { refusals, posts, .. }| match std::thread::panicking() {
-            true => {
-                eprintln!("the fake's refusals: {refusals:#?}\nits posts: {:.4000}", format!("{posts:#?}"))
-            }
-            false => assert!(refusals.is_empty(), "the fake {} refused: {refusals:#?}", P::NAME),
-        });
+impl<P: Protocol> Record for State<P> {
+    fn refusals(&self) -> &[String] {
+        &self.refusals
+    }
+
+    fn posts(&self) -> &[impl Debug] {
+        &self.posts
     }
 }
 
@@ -234,15 +204,6 @@ fn text(frame: Value) -> Message {
     Message::text(frame.to_string())
 }
 
-fn merged(mut base: Value, fields: Value) -> Value {
-    base.as_object_mut().expect("an object").extend(fields.as_object().cloned().unwrap_or_default());
-    base
-}
-
 fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

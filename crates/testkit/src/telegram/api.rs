@@ -1,37 +1,33 @@
 //! The methods.
 
-use std::{
-    collections::HashMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use axum::{
-    Form, Json,
-    body::Body,
-    extract::{self, FromRequest, Multipart, Request},
-    http::{StatusCode, header::CONTENT_TYPE},
+    Json, extract,
+    http::StatusCode,
     response::{IntoResponse, Response},
 };
 use serde_json::{Value, json};
-use tokio::sync::watch;
 
-use super::{Call, FakeTelegram, Post, State, Trouble, is_menu_entry, user, visible};
+use super::{Call, FakeTelegram, Post, State, Trouble, user, visible};
+use crate::hosted::{Request, Shared, broken_connection, change, is_menu_entry, string};
 
-type Shared = Arc<watch::Sender<State>>;
 /// A file's field, name and content.
 type File = (String, String, Vec<u8>);
 
-pub async fn respond(extract::State(shared): extract::State<Shared>, request: Request) -> Response {
-    let path = request.uri().path().replace("%3A", ":");
+pub async fn respond(
+    extract::State(shared): extract::State<Shared<State>>,
+    raw: extract::Request,
+) -> Response {
+    let Some(request) = Request::read(raw).await else { return failure(400, "Bad Request", None) };
+    let path = request.path.replace("%3A", ":");
     let download = path.strip_prefix(&format!("/file/bot{}/files/", FakeTelegram::TOKEN));
     let Some(method) =
         download.map(|_| "file").or(path.strip_prefix(&format!("/bot{}/", FakeTelegram::TOKEN)))
     else {
         return failure(401, "Unauthorized", None);
     };
-    // A client that is killed leaves half a request.
-    let Some((parameters, file)) = read(request).await else { return failure(400, "Bad Request", None) };
+    let (parameters, file) = arguments(request);
     let call = Call { method: method.into(), parameters, at: Instant::now() };
     let trouble = change(&shared, |state| {
         state.calls.push(call.clone());
@@ -42,10 +38,7 @@ pub async fn respond(extract::State(shared): extract::State<Shared>, request: Re
             return failure(429, &format!("Too Many Requests: retry after {seconds}"), Some(seconds));
         }
         Some(Trouble::Error(status, description)) => return failure(status, description, None),
-        Some(Trouble::Drop) => {
-            return Body::from_stream(futures_util::stream::iter([Err::<String, _>("dropped")]))
-                .into_response();
-        }
+        Some(Trouble::Drop) => return broken_connection(),
         Some(Trouble::Hold(gate)) => gate.pass().await,
         None => {}
     }
@@ -63,41 +56,24 @@ pub async fn respond(extract::State(shared): extract::State<Shared>, request: Re
     })
 }
 
-/// Parameters come as JSON, as a form, or in parts.
-async fn read(request: Request) -> Option<(Value, Option<File>)> {
-    let kind = request.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
-    let (mut fields, mut file) = (HashMap::<String, String>::new(), None);
-    if kind.starts_with("application/json") {
-        return Some((Json::from_request(request, &()).await.ok()?.0, None));
-    } else if kind.starts_with("multipart/") {
-        // An answer before the body's very end would close a connection that the client uses again.
-        let (head, body) = request.into_parts();
-        let whole = Body::from(axum::body::to_bytes(body, usize::MAX).await.ok()?);
-        let mut parts = Multipart::from_request(Request::from_parts(head, whole), &()).await.ok()?;
-        while let Some(part) = parts.next_field().await.ok()? {
-            match (part.name()?.to_owned(), part.file_name().map(String::from)) {
-                (field, Some(name)) => file = Some((field, name, part.bytes().await.ok()?.into())),
-                (field, None) => _ = fields.insert(field, part.text().await.ok()?),
-            }
+/// In a form or in parts, all but words is written as JSON.
+fn arguments(request: Request) -> (Value, Option<File>) {
+    let is_json = request.header("content-type").starts_with("application/json");
+    let Request { mut parameters, mut file, .. } = request;
+    for (name, value) in parameters.as_object_mut().filter(|_| !is_json).into_iter().flatten() {
+        // A file may be a part of its own, which its parameter names.
+        if let Some((field, ..)) = file.as_mut().filter(|(field, ..)| *value == format!("attach://{field}")) {
+            field.clone_from(name);
+        } else if !["text", "callback_query_id"].contains(&&**name)
+            && let Ok(typed) = serde_json::from_str(string(value))
+        {
+            *value = typed;
         }
-    } else if !kind.is_empty() {
-        fields = Form::from_request(request, &()).await.ok()?.0;
     }
-    // A file may be a part of its own, which its parameter names.
-    if let Some((field, ..)) = &mut file
-        && let Some((parameter, _)) = fields.iter().find(|(_, value)| **value == format!("attach://{field}"))
-    {
-        field.clone_from(parameter);
-    }
-    let typed = |(name, value): (String, String)| {
-        let parsed =
-            serde_json::from_str(&value).ok().filter(|_| !["text", "callback_query_id"].contains(&&*name));
-        (name, parsed.unwrap_or(Value::String(value)))
-    };
-    Some((Value::Object(fields.into_iter().map(typed).collect()), file))
+    (parameters, file)
 }
 
-async fn poll(shared: &Shared, parameters: &Value) -> Response {
+async fn poll(shared: &Shared<State>, parameters: &Value) -> Response {
     let number = change(shared, |state| {
         // An offset confirms all updates below it.
         state.updates.retain(|update| update["update_id"].as_i64() >= parameters["offset"].as_i64());
@@ -167,7 +143,9 @@ fn run(
             }
             add(Post { file, ..addressed(state, parameters)? }, state)
         }
-        ("sendDocument", Some((field, _, bytes))) if field == "document" && !bytes.is_empty() => {
+        ("sendDocument", Some((field, _, bytes)))
+            if field == "document" && (1..=50 << 20).contains(&bytes.len()) =>
+        {
             add(Post { file, ..addressed(state, parameters)? }, state)
         }
         ("editMessageText", _) => {
@@ -221,12 +199,6 @@ fn add(post: Post, state: &mut State) -> Result<Value, String> {
     let post = Post { id: state.next_id(), ..post };
     state.posts.push(post.clone());
     Ok(post.message())
-}
-
-fn change<T>(shared: &Shared, change: impl FnOnce(&mut State) -> T) -> T {
-    let mut result = None;
-    shared.send_modify(|state| result = Some(change(state)));
-    result.expect("send_modify runs its closure")
 }
 
 fn success(result: Value) -> Response {

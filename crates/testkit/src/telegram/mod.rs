@@ -3,21 +3,17 @@
 mod api;
 mod html;
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{collections::HashMap, fmt::Debug};
 
-use axum::{Router, extract::DefaultBodyLimit, serve::ListenerExt};
-use serde_json::{Value, json};
-use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
-
+use axum::Router;
 pub use html::visible;
+use serde_json::{Value, json};
 
-/// The server. If it has refused a request of its own accord, dropping it fails the test.
-pub struct FakeTelegram {
-    /// Its scheme, host and port.
-    pub origin: String,
-    state: Arc<watch::Sender<State>>,
-    server: JoinHandle<()>,
-}
+pub use crate::hosted::{Call, Trouble};
+use crate::hosted::{Hosted, Record, Troublemaker};
+
+/// The server.
+pub type FakeTelegram = Hosted<State>;
 
 /// All that has happened.
 #[derive(Default)]
@@ -36,10 +32,8 @@ pub struct State {
     /// Each chat that wrote, with its topics.
     chats: HashMap<i64, Vec<i64>>,
     files: HashMap<String, Vec<u8>>,
-    trouble: Option<Box<Troublemaker>>,
+    trouble: Option<Troublemaker>,
 }
-
-type Troublemaker = dyn FnMut(&Call) -> Option<Trouble> + Send + Sync;
 
 /// A message from the bot.
 #[derive(Clone, Debug, Default)]
@@ -60,30 +54,6 @@ pub struct Post {
     pub file: Option<(String, String, Vec<u8>)>,
 }
 
-/// A call of the API.
-#[derive(Clone, Debug)]
-pub struct Call {
-    /// Such as `sendMessage`, or `file` for a download.
-    pub method: String,
-    /// Its parameters.
-    pub parameters: Value,
-    /// When it came.
-    pub at: Instant,
-}
-
-/// What a test makes of a call.
-#[derive(Clone)]
-pub enum Trouble {
-    /// A 429 that asks for this many seconds.
-    Flood(u64),
-    /// This status and description.
-    Error(u16, &'static str),
-    /// The connection breaks, and the call has no effect.
-    Drop,
-    /// It goes on when the gate opens.
-    Hold(crate::Gate),
-}
-
 impl FakeTelegram {
     /// The bot's token.
     pub const TOKEN: &str = "4242:AAE-fake-token_0123456789";
@@ -92,17 +62,7 @@ impl FakeTelegram {
 
     /// Starts it on loopback.
     pub async fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
-        let (origin, state) =
-            (format!("http://{}", listener.local_addr().expect("it is bound")), Arc::default());
-        let router = Router::new()
-            .fallback(api::respond)
-            .layer(DefaultBodyLimit::max(51 << 20))
-            .with_state(Arc::clone(&state));
-        let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-        let server =
-            tokio::spawn(async { axum::serve(listener, router).await.expect("it serves until dropped") });
-        Self { origin, state, server }
+        Self::serve(Router::new().fallback(api::respond), |_| State::default()).await
     }
 
     /// The lines of configuration that reach it.
@@ -121,7 +81,7 @@ impl FakeTelegram {
 
     /// Someone writes a message with these fields. Returns the message.
     pub fn write_with(&self, chat: i64, from: i64, mut message: Value) -> Value {
-        self.state.send_modify(|state| {
+        self.change(|state| {
             state.chats.entry(chat).or_default().extend(message["message_thread_id"].as_i64());
             (message["message_id"], message["date"]) = (state.next_id().into(), 1_800_000_000.into());
             (message["chat"], message["from"]) = (chat_of(chat), user(from));
@@ -139,7 +99,7 @@ impl FakeTelegram {
 
     /// Queues an update of any kind.
     pub fn report(&self, kind: &str, content: Value) {
-        self.state.send_modify(|state| {
+        self.change(|state| {
             let update = json!({"update_id": state.next_id(), kind: content});
             state.updates.push(update);
         });
@@ -147,44 +107,28 @@ impl FakeTelegram {
 
     /// Keeps a file, and returns the fields that name it in a message.
     pub fn hold_file(&self, id: &str, bytes: impl Into<Vec<u8>>) -> Value {
-        self.state.send_modify(|state| _ = state.files.insert(id.into(), bytes.into()));
+        self.change(|state| state.files.insert(id.into(), bytes.into()));
         json!({"file_id": id, "file_unique_id": id, "width": 1, "height": 1, "duration": 1})
     }
 
     /// Lets a test decide which calls go wrong.
     pub fn trouble(&self, trouble: impl FnMut(&Call) -> Option<Trouble> + Send + Sync + 'static) {
-        self.state.send_modify(|state| state.trouble = Some(Box::new(trouble)));
-    }
-
-    /// Looks at what has happened.
-    pub fn read<T>(&self, read: impl FnOnce(&State) -> T) -> T {
-        read(&self.state.borrow())
-    }
-
-    /// Waits until something has happened.
-    pub async fn until(&self, has_happened: impl FnMut(&State) -> bool) {
-        _ = self.state.subscribe().wait_for(has_happened).await;
+        self.change(|state| state.trouble = Some(Box::new(trouble)));
     }
 
     /// The refusals so far, which no longer fail the test.
     pub fn take_refusals(&self) -> Vec<String> {
-        let mut refusals = Vec::new();
-        self.state.send_modify(|state| refusals.append(&mut state.refusals));
-        refusals
+        self.change(|state| std::mem::take(&mut state.refusals))
     }
 }
 
-impl Drop for FakeTelegram {
-    fn drop(&mut self) {
-        self.server.abort();
-        let refusals = self.take_refusals();
-        if std::thread::panicking() {
-            let last =
-                self.read(|state| format!("{:#?}", state.posts.iter().rev().take(8).collect::<Vec<_>>()));
-            eprintln!("the fake Telegram's refusals: {refusals:#?}\nits last posts: {last:.3000}");
-        } else {
-            assert!(refusals.is_empty(), "the fake Telegram refused: {refusals:#?}");
-        }
+impl Record for State {
+    fn refusals(&self) -> &[String] {
+        &self.refusals
+    }
+
+    fn posts(&self) -> &[impl Debug] {
+        &self.posts
     }
 }
 
@@ -213,14 +157,6 @@ impl Post {
             "text": self.text, "message_thread_id": self.thread, "is_topic_message": self.thread.is_some(),
         })
     }
-}
-
-/// Whether a command's name and description are as Telegram and Discord both want them.
-pub(crate) fn is_menu_entry(name: &Value, description: &Value, max_description: usize) -> bool {
-    let [name, description] = [name, description].map(|it| it.as_str().unwrap_or_default());
-    (1..=32).contains(&name.len())
-        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
-        && (1..=max_description).contains(&description.chars().count())
 }
 
 fn user(id: i64) -> Value {

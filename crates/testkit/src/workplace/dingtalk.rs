@@ -7,7 +7,7 @@ use axum::{
 use serde_json::{Value, json};
 
 use super::{
-    APP_ID, Call, Fake, File, Post, Protocol, SECRET, State, markdown::visible, server::reply, string, with,
+    APP_ID, Call, Fake, File, Post, Protocol, SECRET, State, markdown::visible, merged, server::reply, string,
 };
 
 const MESSAGES: &str = "/v1.0/im/bot/messages/get";
@@ -36,7 +36,7 @@ impl Fake<DingTalk> {
                 "conversationType": if group.is_some() { "2" } else { "1" },
                 "senderStaffId": from, "senderId": format!("$:LWCP_v1:${from}"), "senderNick": format!("User {from}"),
             });
-            let message = with(message, fields);
+            let message = merged(message, fields);
             state.messages.insert(id.clone(), message.clone());
             state.push(id.clone(), vec![frame("CALLBACK", MESSAGES, &id, message)]);
         });
@@ -135,7 +135,7 @@ fn answer(state: &mut State, call: &Call) -> Result<Response, String> {
         "/v1.0/robot/oToMessages/batchSend" => {
             require(has_written("senderStaffId", &fields["userIds"][0]), "staffId.notExisted")?;
             let nobody = json!({"invalidStaffIdList": [], "flowControlledStaffIdList": []});
-            with(nobody, post(state, fields, &fields["userIds"][0])?)
+            merged(nobody, post(state, fields, &fields["userIds"][0])?)
         }
         _ => return Err("InvalidAction.NotFound".into()),
     };

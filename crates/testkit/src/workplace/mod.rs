@@ -8,8 +8,7 @@ mod server;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
-    marker::PhantomData,
-    sync::Arc,
+    fmt::Debug,
     time::{Duration, Instant},
 };
 
@@ -17,7 +16,8 @@ use axum::{extract::ws::Message, response::Response};
 pub use dingtalk::DingTalk;
 pub use feishu::Feishu;
 use serde_json::Value;
-use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
+
+use crate::hosted::{Hosted, Record, merged, string};
 
 /// The app's id.
 pub const APP_ID: &str = "app-4242";
@@ -36,12 +36,8 @@ pub trait Protocol: Send + Sync + 'static {
     fn hear(state: &mut State, frame: Message) -> Result<(), String>;
 }
 
-/// The server. If it has refused anything, dropping it fails the test.
-pub struct Fake<P> {
-    state: Arc<watch::Sender<State>>,
-    server: JoinHandle<()>,
-    protocol: PhantomData<P>,
-}
+/// The server.
+pub type Fake<P> = Hosted<State, P>;
 
 /// All that has happened.
 #[derive(Default)]
@@ -132,14 +128,8 @@ pub enum Trouble {
 impl<P: Protocol> Fake<P> {
     /// Starts it on loopback.
     pub async fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
-        let origin = format!("http://{}", listener.local_addr().expect("it is bound"));
-        let state = Arc::new(watch::Sender::new(State { origin, token_life: 7200, ..State::default() }));
-        Self {
-            server: tokio::spawn(server::serve::<P>(listener, state.clone())),
-            state,
-            protocol: PhantomData,
-        }
+        Self::serve(server::router::<P>(), |origin| State { origin, token_life: 7200, ..State::default() })
+            .await
     }
 
     /// Keeps an `image` or a `file` for the bot to download.
@@ -158,40 +148,19 @@ impl<P: Protocol> Fake<P> {
         self.change(|state| state.is_connected = false);
     }
 
-    /// Waits until something has happened.
-    pub async fn until(&self, has_happened: impl FnMut(&State) -> bool) {
-        _ = self.state.subscribe().wait_for(has_happened).await;
-    }
-}
-
-impl<P> Fake<P> {
-    /// Looks at what has happened.
-    pub fn read<T>(&self, read: impl FnOnce(&State) -> T) -> T {
-        read(&self.state.borrow())
-    }
-
-    /// Changes how things stand.
-    pub fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        server::change(&self.state, change)
-    }
-
     fn settings(&self, service: &str, [id, secret]: [&str; 2]) -> String {
-        let settings =
-            [(id, APP_ID), (secret, SECRET), ("base_url", &self.read(|state| state.origin.clone()))];
+        let settings = [(id, APP_ID), (secret, SECRET), ("base_url", &self.origin)];
         settings.map(|(key, value)| format!("channels.{service}.{key} = {value:?}\n")).concat()
     }
 }
 
-impl<P> Drop for Fake<P> {
-    fn drop(&mut self) {
-        self.server.abort();
-        self.read(|State { refusals, posts, .. }| {
-            if std::thread::panicking() {
-                eprintln!("the fake's refusals: {refusals:#?}\nits posts: {:.3000}", format!("{posts:?}"));
-            } else {
-                assert!(refusals.is_empty(), "the fake refused: {refusals:#?}");
-            }
-        });
+impl Record for State {
+    fn refusals(&self) -> &[String] {
+        &self.refusals
+    }
+
+    fn posts(&self) -> &[impl Debug] {
+        &self.posts
     }
 }
 
@@ -246,15 +215,4 @@ impl State {
         recent.push(Instant::now());
         recent.len() > most
     }
-}
-
-fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// `base`, with the fields of `more` laid over it.
-fn with(mut base: Value, more: Value) -> Value {
-    let Value::Object(more) = more else { panic!("{more} is no object") };
-    base.as_object_mut().expect("an object").extend(more);
-    base
 }

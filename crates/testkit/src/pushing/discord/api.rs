@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::{Discord, PRESS, SERVER, TOKEN, user};
 use crate::{
+    hosted::is_menu_entry,
     pushing::{Post, Protocol, Request, State, list, merged, string},
-    telegram::is_menu_entry,
 };
 
 /// A status, and Discord's code and message.

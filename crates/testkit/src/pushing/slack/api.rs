@@ -19,7 +19,11 @@ pub fn respond(state: &mut State<Slack>, request: &Request) -> Result<Response, 
         let file = state.files.get(name).filter(|_| token == BOT_TOKEN);
         return Ok(file.ok_or("file_not_found")?.clone().into_response());
     } else if let Some(id) = method.strip_prefix("/upload/") {
-        let (.., bytes) = request.file.clone().ok_or("no_file_data")?;
+        // It comes as a part, or as the whole body, whatever type that claims.
+        let bytes = request.file.clone().map_or_else(|| request.body.to_vec(), |(.., bytes)| bytes);
+        if bytes.is_empty() {
+            return Err("no_file_data");
+        }
         state.files.insert(id.into(), bytes);
         return Ok("OK".into_response());
     } else if ![BOT_TOKEN, APP_TOKEN].contains(&token) {

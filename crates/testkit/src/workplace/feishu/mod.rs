@@ -6,7 +6,7 @@ use axum::{extract::ws::Message, response::Response};
 use prost::Message as _;
 use serde_json::{Value, json};
 
-use super::{APP_ID, Call, Fake, Post, Protocol, State, string, with};
+use super::{APP_ID, Call, Fake, Post, Protocol, State, merged, string};
 
 const SERVICE_ID: i32 = 33_554_678;
 /// A longer event comes in parts.
@@ -50,7 +50,7 @@ impl Fake<Feishu> {
             "chat_type": if chat.contains("group") { "group" } else { "p2p" }, "content": content.to_string(),
         });
         let sender = json!({"sender_id": {"open_id": from, "user_id": null}, "sender_type": "user"});
-        let event = json!({"sender": sender, "message": with(message, more)});
+        let event = json!({"sender": sender, "message": merged(message, more)});
         self.change(|state| state.messages.insert(id.clone(), event));
         self.repeat(&id);
         id
