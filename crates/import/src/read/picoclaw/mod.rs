@@ -1,28 +1,20 @@
 //! PicoClaw, whose keys are in `.security.yml` beside the configuration.
 
+mod models;
+mod sessions;
+
 use std::{collections::HashMap, path::Path};
 
 use anyhow::anyhow;
 use peacrab_tools::CHECKLIST;
 use serde_json::Value;
 
-use super::{
-    Node, Reader,
-    accounts::is_service,
-    disk, plain,
-    providers::{is_vendor, name_of},
-};
-use crate::household::{Agent, Chat, Conversation, History, MAIN, Route};
+use self::{models::split, sessions::chat};
+use super::{Node, Reader, disk, plain};
+use crate::household::{Agent, MAIN, Route};
 
 /// The tasks of the heartbeat follow this. What stands before it is a sample.
 const TASKS_FOLLOW: &str = "below this line:";
-
-/// Where PicoClaw goes to another region or plan than peacrab does.
-const ADDRESSES: [(&str, &str); 3] = [
-    ("moonshot", "https://api.moonshot.cn/v1"),
-    ("minimax", "https://api.minimaxi.com/v1"),
-    ("zai", "https://api.z.ai/api/coding/paas/v4"),
-];
 
 /// peacrab's tools, each with the one of PicoClaw's that lets it do the same.
 const TOOLS: [(&str, &str); 10] = [
@@ -137,57 +129,6 @@ impl Reader<'_> {
         self.report.or_leave("the front matter of AGENT.md", yaml(front)).unwrap_or_default()
     }
 
-    /// Adds the providers that have a key or are in use, and returns each alias's provider and model.
-    fn picoclaw_providers(
-        &mut self,
-        config: Node<'_>,
-        secrets: Node<'_>,
-    ) -> HashMap<String, (String, String)> {
-        // Its oldest files have these in place of the list.
-        for (id, entry) in config.at("providers").entries().filter(|(_, it)| it.at("apiKey").text().is_some())
-        {
-            self.provider(id, "openai-chat", address(id, entry), entry.at("apiKey").texts());
-        }
-        let (mut aliases, mut counts) = (HashMap::new(), HashMap::new());
-        let agents = config.at("agents").value.to_string();
-        for entry in config.at("modelList").items() {
-            let Some((alias, model)) = entry.at("modelName").text().zip(entry.at("model").text()) else {
-                continue;
-            };
-            let count = counts.entry(alias.clone()).and_modify(|count| *count += 1).or_insert(0);
-            let kept = secrets
-                .at("modelList")
-                .key(&format!("{alias}:{count}"))
-                .or(secrets.at("modelList").key(&alias));
-            let places = kept.at("apiKeys").or(entry.at("apiKeys")).items().chain(entry.at("apiKey").items());
-            let keys: Vec<_> = places.filter_map(|key| self.secret(&alias, key)).collect();
-            let (vendor, model) = split(entry, &model);
-            let (mut provider, mut base_url) = (vendor.clone(), address(&vendor, entry));
-            // A new file lists dozens of samples.
-            if keys.is_empty() && !agents.contains(&Value::from(&*alias).to_string()) {
-                entry.dismiss();
-            } else {
-                // Each entry has an address of its own, and a key must go to no other.
-                let there = self.found.providers.get(&name_of(&vendor)).map(|it| &it.base_url);
-                let is_elsewhere =
-                    |url: &Option<String>| url.as_ref().is_some_and(|url| !is_vendors_own(&vendor, url));
-                if is_elsewhere(&base_url) && (is_vendor(&vendor) || there.is_some()) {
-                    provider = format!("{vendor}-{alias}-{count}").trim_end_matches("-0").into();
-                } else if let Some(there) = there.filter(|there| !is_elsewhere(there)) {
-                    base_url.clone_from(there);
-                }
-                let api = match vendor.as_str() {
-                    "gemini" | "google" => "gemini",
-                    vendor if vendor.ends_with("-anthropic") || vendor == "anthropic-messages" => "anthropic",
-                    _ => "openai-chat",
-                };
-                self.provider(&provider, api, base_url, keys);
-            }
-            aliases.entry(alias).or_insert((provider, model));
-        }
-        aliases
-    }
-
     fn picoclaw_accounts(&mut self, config: Node<'_>, secrets: Node<'_>) {
         let channels = config.at("channelList").or(config.at("channels"));
         for (name, channel) in channels.entries().filter(|(_, channel)| channel.at("enabled").is_on()) {
@@ -201,43 +142,6 @@ impl Reader<'_> {
             self.admit(account, allowed.unwrap_or(vec!["*".into()]));
         }
     }
-
-    fn picoclaw_sessions(&mut self, agent: &str, folder: &Path) {
-        let mut background = 0;
-        for path in disk::entries(folder) {
-            // Older sessions are one JSON file each.
-            let is_whole = match disk::name_of(&path) {
-                name if name.ends_with(".jsonl") => false,
-                name if name.ends_with(".json") && !name.ends_with(".meta.json") => true,
-                _ => continue,
-            };
-            let mut meta = self.json(if is_whole { path.clone() } else { path.with_extension("meta.json") });
-            meta.as_object_mut().map(|meta| meta.remove("messages"));
-            let key = Node::of(&meta["key"]).text().unwrap_or(disk::name_of(&path.with_extension("")));
-            if key.contains("cron-") || key.starts_with("heartbeat") {
-                background += 1;
-                continue;
-            }
-            let chat = chat_of(&key, Node::of(&meta));
-            let load = move || {
-                let summary = Node::of(&meta["summary"]).text().unwrap_or_default();
-                let (mut history, mut positions) = (History { summary, ..History::default() }, 0..);
-                let skipped = Node::of(&meta["skip"]).number().unwrap_or(0) as usize;
-                let mut add =
-                    |message: Option<&Value>| history.add_at(positions.next().unwrap_or(0), skipped, message);
-                match is_whole {
-                    true => {
-                        Node::of(&disk::json(&path)?["messages"]).items().for_each(|it| add(Some(it.value)))
-                    }
-                    false => disk::each_record(&path, |message| add(message.as_ref()))?,
-                }
-                Ok(history)
-            };
-            let (agent, load) = (agent.into(), Box::new(load));
-            self.found.conversations.push(Conversation { key, agent, chat, is_shared: false, load });
-        }
-        self.leave_background(background);
-    }
 }
 
 /// The parser's own error would quote the file, which holds keys.
@@ -248,59 +152,6 @@ fn yaml(text: &str) -> anyhow::Result<Value> {
             error.location().map(|at| format!(" at line {}", at.line())).unwrap_or_default()
         )
     })
-}
-
-/// The provider and the id of a model. Unless `entry` has an address, any prefix is taken for a provider,
-/// so that the key of one that is not known here never goes to OpenAI.
-fn split(entry: Node<'_>, model: &str) -> (String, String) {
-    let is_provider = |prefix: &str| {
-        is_vendor(prefix) || prefix.ends_with("-anthropic") || entry.at("apiBase").text().is_none()
-    };
-    match (entry.at("provider").text(), model.split_once('/')) {
-        (None, Some((prefix, id))) if is_provider(prefix) => (prefix.into(), id.into()),
-        (provider, _) => (provider.unwrap_or("openai".into()), model.into()),
-    }
-}
-
-fn address(vendor: &str, entry: Node<'_>) -> Option<String> {
-    let usual = ADDRESSES.iter().find(|(name, _)| *name == name_of(vendor)).map(|(_, url)| url.to_string());
-    entry.at("apiBase").text().or(usual)
-}
-
-/// Whether `url` is where PicoClaw's samples put that vendor.
-fn is_vendors_own(vendor: &str, url: &str) -> bool {
-    let name = name_of(vendor);
-    let hosts =
-        [".com", ".ai"].map(|end| [format!("https://api.{name}{end}/"), format!("https://{name}{end}/")]);
-    ADDRESSES.contains(&(&name, url)) || hosts.as_flattened().iter().any(|host| url.starts_with(host))
-}
-
-/// `place` is the chat's id, with a thread after a slash.
-fn chat(channel: &str, place: &str, is_group: bool) -> Chat {
-    let threaded = place.split_once('/').filter(|_| channel != "dingtalk");
-    let (id, thread) = threaded.map_or((place, None), |(id, thread)| (id, Some(thread.into())));
-    let id = if channel == "slack" { id.to_uppercase() } else { id.into() };
-    Chat { account: plain(channel), id: Some(id), sender: None, thread, is_group }
-}
-
-/// A session's key is a digest, so its chat is read from its scope, or else from an older key.
-fn chat_of(key: &str, meta: Node<'_>) -> Option<Chat> {
-    let scoped = meta.at("scope.channel").text().zip(meta.at("scope.values.chat").text());
-    let older = || {
-        let rest = key.strip_prefix("agent:").map_or(Some(key), |key| Some(key.split_once(':')?.1))?;
-        rest.split_once(':').map(|(channel, place)| (channel.to_owned(), place.to_owned()))
-    };
-    let (channel, place) =
-        scoped.or_else(older).filter(|(channel, _)| !["cli", "pico"].contains(&channel.as_str()))?;
-    let (kind, place) =
-        place.split_once(':').unwrap_or((if place.starts_with('-') { "group" } else { "direct" }, &place));
-    let mut chat = chat(&channel, place, kind != "direct");
-    let direct = format!(":{channel}:direct:");
-    chat.sender =
-        meta.at("aliases").texts().iter().find_map(|alias| Some(alias.split_once(&direct)?.1.to_owned()));
-    // The scope is in lower case, which the id of a room does not survive.
-    chat.id.take_if(|_| channel == "matrix");
-    (is_service(&channel) || meta.at("scope").exists()).then_some(chat)
 }
 
 /// A rule by topic, mention or account has no counterpart, and stays unread.
