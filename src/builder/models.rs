@@ -29,7 +29,11 @@ impl fmt::Display for NoModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let offer = "run `peacrab download`, or add --download to a chat or to ask";
         let local = if cfg!(feature = "local") { offer } else { NO_LOCAL_MODELS };
-        write!(f, "{}. For a model on this machine, {local}", self.0)
+        write!(
+            f,
+            "{}. In a terminal, `peacrab init` asks for one. For a model on this machine, {local}",
+            self.0
+        )
     }
 }
 
