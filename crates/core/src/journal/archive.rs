@@ -5,8 +5,17 @@ use std::collections::VecDeque;
 
 use crate::{Anchor, Entry, Event, JournalError, Log, Position, Record, Transcript, Turn};
 
+/// No session gets so far, and counting on from it cannot overflow.
+const MAX_N: u64 = 1 << 53;
+
+/// A record with impossible numbers is damaged too. A checkpoint that lay ahead would hide the turns to come.
 fn parse(record: &Record) -> Option<Entry> {
-    serde_json::from_slice(record).ok()
+    serde_json::from_slice(record).ok().filter(|Entry { n, event, .. }: &Entry| match event {
+        Event::Compacted(checkpoint) => {
+            [checkpoint.from.message, checkpoint.from.start, *n, MAX_N].is_sorted()
+        }
+        _ => *n <= MAX_N,
+    })
 }
 
 /// A session from its last checkpoint on.

@@ -109,7 +109,7 @@ impl Turn {
     pub fn model_calls(&self) -> usize {
         let by_tools = self.results().filter_map(|result| Some(result.output.spent?.model_calls));
         let is_recited = matches!(self.message.trigger, Some(crate::Trigger::Report(_)));
-        (if is_recited { 0 } else { self.rounds.len() }) + by_tools.sum::<usize>()
+        by_tools.fold(if is_recited { 0 } else { self.rounds.len() }, usize::saturating_add)
     }
 
     /// Each call of each round, with how far it has come.

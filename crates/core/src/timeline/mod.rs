@@ -81,7 +81,7 @@ pub fn timeline(turn: &Turn, helpers: &Helpers<'_>) -> String {
         "{} after {}: {}, {} ({} repeated, {} failed), {}",
         turn.ending.as_ref().map_or("Unfinished".into(), |ending| format!("{:?}", ending.status)),
         readable(Span { from: turn.arrived, to: turn.updated }.duration()),
-        plural(turn.model_calls() + turn.failure.iter().len(), "model call"),
+        plural(turn.model_calls().saturating_add(turn.failure.iter().len()), "model call"),
         plural(turn.calls().count(), "tool call"),
         results().filter(|result| result.repeat).count(),
         results().filter(|result| result.output.is_error).count(),
