@@ -25,5 +25,6 @@ pub use cooldown::Cooldowns;
 pub use dialect::Api;
 pub use embedded::Embed;
 pub use failure::classify;
+pub use sieve::Sieve;
 pub use stream::decode;
 pub use vendors::{VENDORS, Vendor, variables};

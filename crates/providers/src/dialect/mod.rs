@@ -131,6 +131,11 @@ fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default()
 }
 
+/// What the server says that a call cost. Less than nothing would lift the spending caps.
+fn cost(usage: &Value) -> Option<f64> {
+    usage["cost"].as_f64().filter(|usd| *usd >= 0.0)
+}
+
 fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -14,7 +14,8 @@ const FENCES: [&str; 2] = ["```", "~~~"];
 /// No tag is awaited after more white space than this, nor a longer fence.
 const MAX_LEAD_BYTES: usize = 64;
 
-pub(crate) struct Sieve<'a> {
+/// Takes the thoughts and calls out of the text of one reply.
+pub struct Sieve<'a> {
     request: &'a Request,
     state: State,
     /// Text that has come and has not been passed on.
@@ -44,6 +45,7 @@ impl<'a> Sieve<'a> {
         Self { request, state, held: String::new(), fence: None, has_real_calls: false }
     }
 
+    /// Passes on `delta`, and all before it, as far as its meaning is sure.
     pub fn push(&mut self, delta: Delta<'_>, emit: Emit<'_>) {
         let Delta::Text(text) = delta else {
             self.has_real_calls |= matches!(delta, Delta::Call { .. });
@@ -58,6 +60,7 @@ impl<'a> Sieve<'a> {
         self.held = held;
     }
 
+    /// Passes on what was held back.
     pub fn finish(self, emit: Emit<'_>) {
         let recovered = matches!(self.state, State::Calls) && !self.has_real_calls;
         match (self.state, recovered.then(|| calls::recover(&self.held, self.request)).flatten()) {
@@ -76,17 +79,14 @@ impl<'a> Sieve<'a> {
         let may_become = |start: &str, tag: &str| start.len() < tag.len() && tag.starts_with(start);
         let (length, state) = match self.state {
             State::Calls => return None,
+            State::Start if text.len() - text.trim_start().len() >= MAX_LEAD_BYTES => (0, State::LineStart),
             State::Start => {
                 let words = text.trim_start();
                 match THINK_TAGS.iter().find(|(opening, _)| words.starts_with(opening)) {
                     Some((opening, closing)) => {
                         (text.len() - words.len() + opening.len(), State::Thought(closing))
                     }
-                    None if text.len() < MAX_LEAD_BYTES
-                        && THINK_TAGS.iter().any(|(opening, _)| may_become(words, opening)) =>
-                    {
-                        return None;
-                    }
+                    None if THINK_TAGS.iter().any(|(opening, _)| may_become(words, opening)) => return None,
                     None if words.starts_with('{') && self.may_call() => (0, State::Calls),
                     None => (0, State::LineStart),
                 }
@@ -111,7 +111,9 @@ impl<'a> Sieve<'a> {
                 let words = text.trim_start_matches(' ');
                 let is_indented = text.len() - words.len() >= 4;
                 let fence = FENCES.iter().find(|fence| words.starts_with(*fence)).and(words.chars().next());
-                let fence = fence.map(|mark| (mark, words.len() - words.trim_start_matches(mark).len()));
+                let length =
+                    |mark: char| words.chars().take(MAX_LEAD_BYTES).take_while(|c| *c == mark).count();
+                let fence = fence.map(|mark| (mark, length(mark)));
                 let may_grow =
                     fence.is_some_and(|(_, length)| length == words.len() && length < MAX_LEAD_BYTES);
                 if !is_indented

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Seal;
 use crate::{
     classify,
-    dialect::{Decoder, Emit, Phase, list, parse},
+    dialect::{Decoder, Emit, Phase, cost, list, parse},
 };
 
 #[derive(Default)]
@@ -213,6 +213,6 @@ fn read_usage(usage: &Value) -> Usage {
             "/cached_tokens",
         ]),
         cache_write: count(&["/prompt_tokens_details/cache_write_tokens"]),
-        usd: usage["cost"].as_f64(),
+        usd: cost(usage),
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::Seal;
 use crate::{
     classify,
-    dialect::{Decoder, Emit, Phase, count, list, parse, text},
+    dialect::{Decoder, Emit, Phase, cost, count, list, parse, text},
 };
 
 #[derive(Default)]
@@ -130,7 +130,7 @@ impl ResponsesDecoder {
             output: count(&usage["output_tokens"]),
             cache_read: count(&usage["input_tokens_details"]["cached_tokens"]),
             cache_write: count(&usage["input_tokens_details"]["cache_write_tokens"]),
-            usd: usage["cost"].as_f64(),
+            usd: cost(usage),
         }));
         if !response["error"].is_null() {
             return Err(classify(None, &response["error"].to_string()));
