@@ -33,9 +33,11 @@ impl Bar {
         [self.open, self.high, self.low, self.close]
     }
 
+    /// A price that an absurd factor takes out of bounds is missing.
     pub fn reprice(&mut self, change: impl Fn(Decimal) -> Decimal) {
         if !self.lacks_a_price() {
-            [self.open, self.high, self.low, self.close] = self.prices().map(change);
+            [self.open, self.high, self.low, self.close] =
+                self.prices().map(|price| bounded(change(price)).unwrap_or_default());
         }
     }
 
@@ -191,7 +193,7 @@ pub fn follow_closes(bars: &mut [Bar], adjusted: &[Option<Decimal>]) {
     let mut factor = Decimal::ONE;
     for (bar, close) in bars.iter_mut().zip(adjusted).rev() {
         if let Some(close) = close
-            && (bar.close.saturating_mul(factor) - close).abs()
+            && bar.close.saturating_mul(factor).saturating_sub(*close).abs()
                 > Decimal::new(6, 3).max(close * Decimal::new(1, 5))
         {
             factor = close.checked_div(bar.close).unwrap_or(factor);
@@ -206,10 +208,14 @@ pub fn round(price: Decimal, decimals: u32) -> Decimal {
     rounded
 }
 
-/// A number in a vendor's reply. None that is real comes near the limit, which keeps sums from overflowing.
+/// A number in a vendor's reply.
 pub fn decimal(text: &str) -> Option<Decimal> {
-    let number = text.parse().or_else(|_| Decimal::from_scientific(text)).ok();
-    number.filter(|number: &Decimal| number.abs() < Decimal::from(1u64 << 60))
+    bounded(text.parse().or_else(|_| Decimal::from_scientific(text)).ok()?)
+}
+
+/// No real number comes near the limit, which keeps sums from overflowing.
+pub fn bounded(number: Decimal) -> Option<Decimal> {
+    (number.abs() < Decimal::from(1u64 << 60)).then_some(number)
 }
 
 /// Such as +1.25%.

@@ -6,7 +6,11 @@ use jiff::{
 };
 use rust_decimal::Decimal;
 
-use crate::{bars::decimal, names::narrow, symbol::Exchange};
+use crate::{
+    bars::{bounded, decimal},
+    names::narrow,
+    symbol::Exchange,
+};
 
 /// Of day and month, in dates that end with the year.
 #[derive(Clone, Copy, PartialEq)]
@@ -95,5 +99,7 @@ pub fn number(text: &str, mark: char) -> Option<Decimal> {
     let (whole, fraction) = text.split_once(mark).unwrap_or((text, "0"));
     let groups: Vec<_> = whole.split(|c: char| c.is_whitespace() || ".,'’".contains(c)).collect();
     let is_grouped = groups[1..].iter().all(|group| group.len() == 3);
-    Some(decimal(&format!("{}.{fraction}", groups.concat())).filter(|_| is_grouped)? * Decimal::from(times))
+    bounded(
+        decimal(&format!("{}.{fraction}", groups.concat())).filter(|_| is_grouped)? * Decimal::from(times),
+    )
 }
