@@ -110,9 +110,10 @@ impl<'a> Node<'a> {
         self.flag() == Some(false)
     }
 
+    /// A whole number that is exact as a float, and so fits TOML.
     pub fn number(self) -> Option<u64> {
         let number = self.value.as_f64().or_else(|| self.value.as_str()?.trim().parse().ok());
-        self.taken(number.filter(|it| *it >= 0.0 && it.fract() == 0.0).map(|it| it as u64))
+        self.taken(number.filter(|it| (0.0..9e15).contains(it) && it.fract() == 0.0).map(|it| it as u64))
     }
 
     /// A time in milliseconds, or in RFC 3339.

@@ -4,6 +4,7 @@ use std::{collections::HashSet, mem};
 
 use anyhow::Context;
 use jiff::tz::TimeZone;
+use peacrab_schedule::HeartbeatConfig;
 use serde::Serialize;
 use serde_json::{Value, json};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike, ser::ValueSerializer};
@@ -69,7 +70,12 @@ impl Editor<'_> {
         }
         let minutes = household.heartbeat_minutes.filter(|it| *it != DEFAULT_HEARTBEAT_MINUTES);
         self.set(&["heartbeat", "every_minutes"], json!(minutes.map(|it| it.min(24 * 60))), "")?;
-        self.set(&["heartbeat", "active_hours"], json!(household.active_hours), "")
+        let Some(hours) = &household.active_hours else { return Ok(()) };
+        if let Err(error) = serde_json::from_value::<HeartbeatConfig>(json!({"active_hours": hours})) {
+            self.import.report.leave("heartbeat.active_hours", error.to_string());
+            return Ok(());
+        }
+        self.set(&["heartbeat", "active_hours"], json!(hours), "")
     }
 
     fn agent(&mut self, agent: &Agent) -> anyhow::Result<()> {
