@@ -1,6 +1,6 @@
 //! Markdown for a terminal, a line at a time, so that it can follow a stream.
 
-use peacrab_core::shield::{literal_sign, shield, unshield};
+use peacrab_core::shield::{excess_cells, literal_sign, shield, unshield};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use unicode_width::UnicodeWidthStr;
 
@@ -73,10 +73,11 @@ impl Markdown {
 
     /// Rows of cells. Anything but a table is one cell.
     fn render(&self, source: &str) -> Vec<Vec<Styled>> {
-        let (mut rows, mut row, mut cell) = (Vec::new(), Vec::new(), Styled::default());
+        let (mut rows, mut row, mut cell) = (Vec::new(), Vec::<Styled>::new(), Styled::default());
         let (mut styles, mut links, mut number) = (Vec::new(), Vec::new(), None);
         // Whether each open tag added a style. None is added twice, so deep nesting costs nothing.
         let mut has_added = Vec::new();
+        let mut cells_end = 0;
         let source = shield(source);
         let parser = Parser::new_ext(&source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
         for (event, range) in parser.into_offset_iter() {
@@ -120,8 +121,18 @@ impl Markdown {
                                 .pop()
                                 .inspect(|url| put(&format!(" ({})", super::harmless(url)), Some(DIM)));
                         }
-                        TagEnd::TableCell => row.push(std::mem::take(&mut cell)),
-                        TagEnd::TableHead | TagEnd::TableRow => rows.push(std::mem::take(&mut row)),
+                        TagEnd::TableCell => {
+                            cells_end = range.end.max(cells_end);
+                            row.push(std::mem::take(&mut cell));
+                        }
+                        TagEnd::TableHead | TagEnd::TableRow => {
+                            let excess = excess_cells(&source, cells_end..range.end);
+                            if let Some((last, excess)) = row.last_mut().zip(excess) {
+                                last.width += excess.width();
+                                last.text += &excess;
+                            }
+                            rows.push(std::mem::take(&mut row));
+                        }
                         _ => {}
                     }
                     styles.pop_if(|_| ended_style);
@@ -173,6 +184,11 @@ mod tests {
             "Hi\n• a b (http://x/a_b_c)\n  2. c*\n"
         );
         assert_eq!(Markdown::new(true).line("a **b**", 80), "a \x1b[1mb\x1b[0m\n");
+    }
+
+    #[test]
+    fn cells_without_a_title_stay() {
+        assert_eq!(plain("| a | b |\n|-|-|\n| c | d | more |"), "a  b\nc  d | more\n");
     }
 
     #[test]
