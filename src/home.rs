@@ -1,14 +1,19 @@
 use std::{
-    io,
+    fs, io,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
+use anyhow::ensure;
 use peacrab_core::config::Environment;
 use peacrab_os::files::create_private_folder;
 use peacrab_store::{FileLedger, FileStore, OsDisk};
 
 use crate::MAIN_AGENT;
+
+/// Of all in the folder that has no version of its own. A release that changes any of that first writes
+/// its number to the file `format`.
+const FORMAT: u32 = 1;
 
 /// The folder that holds all state, and the environment that goes with it.
 #[derive(Clone)]
@@ -24,12 +29,24 @@ impl Home {
             std::env::vars_os().filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
         let (environment, root): (Environment, _) = (variables.collect(), std::env::var_os("PEACRAB_HOME"));
         let root = root.filter(|root| !root.is_empty()).unwrap_or("~/.peacrab".into());
-        Ok(Self { root: std::path::absolute(environment.expand_tilde(root.as_ref()))?, environment })
+        Self::at(&environment.expand_tilde(root.as_ref()), environment)
     }
 
     /// A home at `root` that sees only these variables.
     pub fn new(root: &Path, variables: impl IntoIterator<Item = (String, String)>) -> anyhow::Result<Self> {
-        Ok(Self { root: std::path::absolute(root)?, environment: variables.into_iter().collect() })
+        Self::at(root, variables.into_iter().collect())
+    }
+
+    fn at(root: &Path, environment: Environment) -> anyhow::Result<Self> {
+        let root = std::path::absolute(root)?;
+        let stated = fs::read_to_string(root.join("format")).ok().and_then(|text| text.trim().parse().ok());
+        let format = stated.unwrap_or(FORMAT);
+        ensure!(
+            format <= FORMAT,
+            "{} has format {format}, from a newer peacrab. Upgrade to open it",
+            root.display()
+        );
+        Ok(Self { root, environment })
     }
 
     /// The folder itself.

@@ -23,6 +23,7 @@ mod fallback;
 mod files;
 mod guards;
 mod hardware;
+mod homes;
 mod import;
 mod init;
 mod journal;

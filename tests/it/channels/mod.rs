@@ -7,7 +7,7 @@ mod discord;
 pub mod harness;
 mod intake;
 mod matrix;
-mod pushing;
+pub mod pushing;
 mod render;
 mod restarts;
 mod routing;
