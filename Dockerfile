@@ -1,7 +1,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-# Such as "--no-default-features --features telegram".
+# Such as "--no-default-features --features api,telegram".
 ARG CARGO_FLAGS
 # hadolint ignore=SC2086
 RUN --mount=type=cache,target=/usr/local/cargo/registry \

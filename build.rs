@@ -160,6 +160,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     script += "  *sqlite3.o(.text .text.*) *libsqlite3.a:*(.text .text.*) *(.text.unlikely.*)\n} } INSERT AFTER .text;\n";
     let path = PathBuf::from(env::var("OUT_DIR")?).join("layout.ld");
+    // This is the only place where Cargo names the profile. That one aborts on a panic, and so never unwinds.
+    let is_small = path.ancestors().nth(4).is_some_and(|profile| profile.ends_with("small"));
+    // musl's start-up code refers to the tables.
+    if is_small && env::var("CARGO_CFG_TARGET_ENV")? == "gnu" {
+        script += "SECTIONS { /DISCARD/ : { *(.eh_frame .eh_frame_hdr) } } INSERT AFTER .text;\n";
+    }
     fs::write(&path, script)?;
     println!("cargo::rustc-link-arg-bins=-T{}", path.display());
     if can_pack_relocations() {

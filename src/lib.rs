@@ -13,7 +13,9 @@ pub mod doctor;
 mod home;
 mod optional;
 mod policy;
+#[cfg(feature = "cluster")]
 mod relocate;
+#[cfg_attr(not(feature = "schedules"), path = "no_schedule.rs")]
 mod schedule;
 mod secrets;
 mod service;
@@ -30,6 +32,7 @@ pub use peacrab_core::{
     ToolSpec, Usage, Verdict, tool,
 };
 pub use peacrab_gateway::{Bus, BusError, Inbound, Outbound, Ticket};
+#[cfg(feature = "cluster")]
 pub use relocate::{Destination, Moved};
 pub use schedule::{RunningSchedule, Schedule};
 pub use secrets::names_a_secret;

@@ -1,5 +1,6 @@
-//! The crates that a build may leave out. One that is left out has a stand-in here, so that no other
-//! code asks: it has no tools, and its table in the configuration is an error that names the feature.
+//! What a build may leave out. A crate that is left out has a stand-in here, so that no other code asks:
+//! it has no tools, and its table in the configuration is an error that names the feature. The features
+//! that lie within a crate are shut where they are entered, and the linker drops the rest.
 
 #[cfg(feature = "cluster")]
 pub use peacrab_cluster as cluster;

@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
 use peacrab_channels::{Channels, Push};
-use peacrab_core::{Clock, Origin, SessionKey};
+use peacrab_core::{Background, Clock, Origin, SessionKey, Tool, config::left_out};
 use peacrab_gateway::{Bus, api::Webhooks};
 use peacrab_schedule::{Book, Chat, Chats, Desk, Heartbeat, Letter, Runner};
 use peacrab_store::FileWatch;
@@ -37,6 +37,15 @@ impl Builder {
         })
     }
 
+    /// `cron`, and where sub-agents leave their tasks.
+    pub(crate) fn job_tools(
+        &self,
+        agent: &str,
+    ) -> anyhow::Result<Option<(Arc<dyn Tool>, Arc<dyn Background>)>> {
+        let desk = Arc::new(self.desk(agent)?);
+        Ok(Some((desk.clone().tool(), desk)))
+    }
+
     /// The jobs and heartbeats of all agents.
     pub fn schedule(&self) -> anyhow::Result<Schedule> {
         let heartbeats = self.config.agents.keys().map(|agent| {
@@ -62,6 +71,7 @@ impl Builder {
     /// The configured webhooks.
     pub fn webhooks(&self) -> anyhow::Result<Webhooks> {
         let hooks = self.config.webhooks.iter().map(|(name, config)| {
+            ensure!(cfg!(feature = "api"), "webhooks.{name}: {}", left_out("api"));
             let field = |key| move || format!("webhooks.{name}.{key}");
             let desk =
                 self.desk(config.agent.as_deref().unwrap_or(MAIN_AGENT)).with_context(field("agent"))?;

@@ -94,10 +94,11 @@ impl Builder {
         let others = self.other_workspaces(agent, &surroundings.workspace)?.into_iter();
         let private =
             others.chain([self.home.root().into(), self.home.config_file(), self.home.sessions()]).collect();
-        let desk = Arc::new(self.desk(agent)?);
+        let (cron, background) = self.job_tools(agent)?.unzip();
         let shell = self.shells.get(agent).cloned().unwrap_or_default();
         let mut toolbox: Toolbox = (workspace.file_tools().chain(workspace.memory.tools()))
-            .chain([recall_tool(), compact_tool(), desk.clone().tool()])
+            .chain([recall_tool(), compact_tool()])
+            .chain(cron)
             .chain(config.channels.names().next().map(|_| workspace.send_tool()))
             .chain(shell_tools(&config.tools.exec, workspace.clone(), surroundings.clone(), private, shell))
             .chain(web::tools(&config.tools.web, &surroundings)?)
@@ -132,7 +133,7 @@ impl Builder {
             guards: own.sub_agent_guards(),
             layer,
         });
-        toolbox.add(sub_agent_tool(helper.clone(), self.store.clone(), desk));
+        toolbox.add(sub_agent_tool(helper.clone(), self.store.clone(), background));
         toolbox.helper = Some(helper);
         warn_of_misspellings(&toolbox, &config.hooks);
         Ok(toolbox)

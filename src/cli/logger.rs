@@ -47,6 +47,7 @@ pub fn mask(more: Secrets) {
 }
 
 /// With the messages that `work` logs, which are not written.
+#[cfg(feature = "setup")]
 pub fn keeping<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
     *kept() = Some(Vec::new());
     (work(), kept().take().unwrap_or_default())

@@ -4,23 +4,33 @@ mod ask;
 mod chat;
 #[cfg(feature = "completions")]
 mod completions;
+#[cfg(feature = "schedules")]
 mod cron;
+#[cfg(feature = "setup")]
 mod doctor;
+#[cfg(feature = "eval")]
 mod eval;
 pub mod footprint;
 mod grants;
 #[cfg(feature = "import")]
 mod import;
+#[cfg(feature = "setup")]
 mod init;
+#[cfg(feature = "api")]
+mod listener;
 mod local;
 mod logger;
 #[cfg(feature = "page")]
 mod page;
 mod pair;
+#[cfg(feature = "cluster")]
+mod relocate;
 mod serve;
+#[cfg(feature = "setup")]
 #[cfg_attr(windows, path = "service/windows.rs")]
 mod service;
 mod sessions;
+#[cfg(feature = "skills")]
 mod skills;
 mod terminal;
 mod tool;
@@ -51,14 +61,17 @@ pub struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Choose a model and test its key, then connect a chat app. With options, it asks nothing
+    #[cfg(feature = "setup")]
     Init(init::Arguments),
     /// Check the configuration, models, chat apps, MCP servers, sandbox and disk
+    #[cfg(feature = "setup")]
     Doctor,
     /// Run one turn: the answer goes to stdout, progress to stderr
     Ask(ask::Arguments),
     /// Serve the web page, the API, chat apps and schedules
     Serve,
     /// Have systemd or launchd keep the server running
+    #[cfg(feature = "setup")]
     Service(service::Arguments),
     /// Print a link that signs you in to the web page of the running server
     #[cfg(feature = "page")]
@@ -70,10 +83,13 @@ enum Command {
     /// List, show, export, delete or move sessions
     Sessions(sessions::Arguments),
     /// List, add, accept or remove skills
+    #[cfg(feature = "skills")]
     Skills(skills::Arguments),
     /// List, add or remove reminders, scheduled work and background tasks
+    #[cfg(feature = "schedules")]
     Cron(cron::Arguments),
     /// Run test cases against a model
+    #[cfg(feature = "eval")]
     Eval(eval::Arguments),
     /// List, approve or revoke the people who asked to chat
     Pair(pair::Arguments),
@@ -116,18 +132,24 @@ impl Arguments {
         logger::install(matches!(self.command, Some(Command::Serve)));
         match self.command {
             None => chat::run(self.chat).await,
+            #[cfg(feature = "setup")]
             Some(Command::Init(arguments)) => init::run(arguments).await,
+            #[cfg(feature = "setup")]
             Some(Command::Doctor) => doctor::run().await,
             Some(Command::Ask(arguments)) => ask::run(arguments).await,
             Some(Command::Serve) => serve::run().await,
+            #[cfg(feature = "setup")]
             Some(Command::Service(arguments)) => service::run(arguments),
             #[cfg(feature = "page")]
             Some(Command::Page) => page::run().await,
             Some(Command::Download(arguments)) => local::download(arguments).await,
             Some(Command::Trace(arguments)) => trace::run(arguments).await,
             Some(Command::Sessions(arguments)) => sessions::run(arguments).await,
+            #[cfg(feature = "skills")]
             Some(Command::Skills(arguments)) => skills::run(arguments),
+            #[cfg(feature = "schedules")]
             Some(Command::Cron(arguments)) => cron::run(arguments).await,
+            #[cfg(feature = "eval")]
             Some(Command::Eval(arguments)) => eval::run(arguments).await,
             Some(Command::Pair(arguments)) => pair::run(arguments).await,
             Some(Command::Grants(arguments)) => grants::run(arguments),

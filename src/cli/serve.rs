@@ -1,15 +1,9 @@
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::Context;
 use peacrab::{Builder, Home, MAIN_AGENT, Service};
 use peacrab_core::{Clock, SystemClock, within};
-use peacrab_gateway::api;
 use peacrab_os::{Ending, files, signals};
 use peacrab_store::FileWatch;
-use tokio::{
-    net::{TcpListener, TcpSocket, lookup_host},
-    sync::oneshot,
-};
 
 use super::{local, logger};
 
@@ -19,8 +13,6 @@ const GRACE: Duration = Duration::from_secs(5);
 const FAREWELL: Duration = Duration::from_secs(1);
 /// How long it must have had no work before it gives memory back.
 const REST: Duration = Duration::from_secs(2);
-/// The usual 128 would drop connections from a crowd, which then wait a second to try again.
-const BACKLOG: u32 = 4096;
 
 pub async fn run() -> anyhow::Result<ExitCode> {
     let home = Home::from_environment()?;
@@ -41,31 +33,17 @@ async fn serve(home: Home) -> anyhow::Result<()> {
     // A running turn holds three.
     files::allow_many();
 
-    let address = service.config().gateway.listen(&home)?;
-    let listener = listen(&address)
-        .await
-        .with_context(|| format!("cannot listen on {address:?} (gateway.listen, or PEACRAB_LISTEN)"))?;
-    let address = listener.local_addr()?;
+    #[cfg(feature = "api")]
+    let listener = super::listener::Listener::bind(&service, &home).await?;
     service.start().await?;
-    let (stop, stopped) = oneshot::channel();
-    #[cfg(feature = "page")]
-    let page = super::page::open(&service, address);
-    #[cfg(not(feature = "page"))]
-    let page = api::Router::new();
-    let patience = service.config().gateway.patience();
-    let server = tokio::spawn(api::serve(listener, bus.clone(), service.host(), page, patience, async {
-        _ = stopped.await
-    }));
     let watched = bus.clone();
     tokio::spawn(async move { watched.whenever_idle(REST, super::footprint::release).await });
     // Much of what has run so far never runs again.
     super::footprint::release();
-    log::info!("listening on http://{address}");
-    if !address.ip().is_loopback() {
-        log::warn!(
-            "the API has no TLS, so the token crosses the network in the clear; put a TLS proxy in front"
-        );
-    }
+    #[cfg(feature = "api")]
+    let api = listener.answer(&service)?;
+    #[cfg(not(feature = "api"))]
+    log::info!("started; this build has no API");
 
     loop {
         tokio::select! {
@@ -75,9 +53,12 @@ async fn serve(home: Home) -> anyhow::Result<()> {
         }
     }
     log::info!("shutting down");
-    _ = stop.send(());
+    #[cfg(feature = "api")]
+    let answered = api.close();
+    #[cfg(not(feature = "api"))]
+    let answered = async { anyhow::Ok(()) };
     tokio::join!(bus.shut_down(within(SystemClock.sleep(GRACE), ending.next())), service.hand_over());
-    let farewell = async { tokio::join!(server, service.close()).0 };
+    let farewell = async { tokio::join!(answered, service.close()).0 };
     within(SystemClock.sleep(FAREWELL), farewell).await.transpose()?;
     Ok(())
 }
@@ -92,13 +73,4 @@ async fn reload(service: &mut Service, home: &Home) {
         }
         Err(error) => log::error!("keeping the last good configuration: {error:#}"),
     }
-}
-
-async fn listen(address: &str) -> anyhow::Result<TcpListener> {
-    let address = lookup_host(address).await?.next().context("it names no address")?;
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    // On Windows that would let two servers have one port.
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    Ok(socket.listen(BACKLOG)?)
 }

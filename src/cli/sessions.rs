@@ -6,10 +6,9 @@ use std::{
 use anyhow::Context;
 use clap::{Args, Subcommand};
 use jiff::{Timestamp, fmt::temporal::DateTimePrinter, tz::TimeZone};
-use peacrab::{Destination, MAIN_AGENT, Moved, Peacrab, SessionKey};
+use peacrab::{MAIN_AGENT, Peacrab, SessionKey};
 use peacrab_core::{
-    Anchor, JournalError, Listing, Log, Store, Turn, Turns, delete_with_helpers, read_recent,
-    text::{plural, preview},
+    Anchor, JournalError, Listing, Log, Store, Turn, Turns, delete_with_helpers, read_recent, text::preview,
 };
 use serde::{Serialize, Serializer};
 
@@ -39,14 +38,8 @@ enum Action {
     /// Delete a session, its sub-agents' journals, its history log and its part of the search index
     Delete { session: String },
     /// Move the sessions, jobs and pairings of all agents into the cluster, or back into the home folder
-    Move {
-        /// Where they go
-        #[arg(long, value_enum)]
-        to: Destination,
-        /// Leave them where they are too
-        #[arg(long)]
-        keep: bool,
-    },
+    #[cfg(feature = "cluster")]
+    Move(super::relocate::Arguments),
 }
 
 pub async fn run(Arguments { action, agent }: Arguments) -> anyhow::Result<ExitCode> {
@@ -76,19 +69,8 @@ pub async fn run(Arguments { action, agent }: Arguments) -> anyhow::Result<ExitC
                 }
             }
         }
-        Action::Move { to, keep } => {
-            let Moved { sessions, jobs, pairings, charges, left } = builder.relocate(*to, *keep).await?;
-            let counts = [(sessions, "session"), (jobs, "job"), (pairings, "pairing"), (charges, "charge")];
-            let (verb, counts) =
-                (if *keep { "Copied" } else { "Moved" }, counts.map(|(count, noun)| plural(count, noun)));
-            report(&format!("{verb} {}.", counts.join(", ")));
-            left.iter().for_each(|why| report(&format!("error: left {why}")));
-            if !left.is_empty() {
-                return Ok(ExitCode::FAILURE);
-            } else if *to == Destination::Files && !keep {
-                report("Remove [cluster] from config.toml to use them.");
-            }
-        }
+        #[cfg(feature = "cluster")]
+        Action::Move(arguments) => return super::relocate::run(&builder, arguments).await,
         Action::Delete { session } => {
             let key = key(session);
             let scope = match read_recent(&*open(store, &key).await?).await {

@@ -6,7 +6,8 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use jiff::tz::TimeZone;
 use peacrab_core::{
-    Attachment, Charge, Clock, ErrorKind, File, Ledger, ModelError, Price, Senses, SessionKey, Usage, bounded,
+    Attachment, Charge, Clock, ErrorKind, File, Ledger, ModelError, Price, Senses, SessionKey, Usage,
+    bounded,
     text::{digest, is_blank, preview},
     within,
 };

@@ -62,6 +62,11 @@ impl Book {
         self.replica.is_some()
     }
 
+    /// Whether it may hold any job.
+    pub fn exists(&self) -> bool {
+        self.is_shared() || self.file().exists()
+    }
+
     /// Puts in a job as it is, in place of any with its id.
     pub async fn adopt(&self, job: Job) -> Result<(), Error> {
         self.write(move |db| put(db, &job)).await
@@ -187,7 +192,7 @@ impl Book {
 
     /// Without a file it starts no thread and touches no SQLite code.
     async fn if_any<T: Default + Send + 'static>(&self, work: impl Work<T>) -> Result<T, Error> {
-        if self.is_shared() || self.file().exists() { self.transact(work).await } else { Ok(T::default()) }
+        if self.exists() { self.transact(work).await } else { Ok(T::default()) }
     }
 
     async fn write<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T, Error> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use log::{Level, LevelFilter};
-use peacrab_core::config::{ConfigError, Environment, Setting};
+use peacrab_core::config::{ConfigError, Environment, Setting, left_out};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -79,6 +79,9 @@ impl TelemetryConfig {
 
     /// Checks it, and fills in its variables.
     pub fn plan(&self, environment: &Environment) -> Result<Plan, ConfigError> {
+        if !cfg!(feature = "outputs") && (self.metrics || self.otlp_endpoint.is_some()) {
+            return Err(ConfigError::new("telemetry", left_out("telemetry")));
+        }
         let collector = self.otlp_endpoint.as_ref().map(|url| self.collector(url, environment));
         // A line for each turn would bury what a person reads the log for.
         let turn_level = if self.log_format == LogFormat::Json { Level::Info } else { Level::Debug };

@@ -52,6 +52,9 @@ impl Telemetry {
     pub fn follow(&self, Plan { has_metrics, collector, turn_level }: Plan) {
         let Outputs { metrics, exporter, level } = &mut *self.outputs();
         *level = Some(turn_level);
+        if !cfg!(feature = "outputs") {
+            return;
+        }
         *metrics = has_metrics.then(|| metrics.take().unwrap_or_else(Metrics::new));
         *exporter = collector.map(|collector| {
             let kept = exporter.take().filter(|exporter| exporter.collector == collector);

@@ -3,6 +3,7 @@
 mod completions;
 #[cfg(target_os = "linux")]
 mod service;
+mod smallest;
 
 use peacrab_testkit::Server;
 

@@ -70,12 +70,12 @@ pub trait Background: Send + Sync {
 pub fn sub_agent_tool(
     helper: Arc<Helper>,
     store: Arc<dyn Store>,
-    background: Arc<dyn Background>,
+    background: Option<Arc<dyn Background>>,
 ) -> Arc<dyn Tool> {
     let effect = if helper.can_change { Effect::Changes } else { Effect::Spends };
     let run = move |Arguments { task, background: is_detached }, caller: Caller| {
         let agent = caller.clone().turn().map(|(parent, _)| Arc::new(helper.of(&parent.agent)));
-        let (store, background) = (store.clone(), (is_detached == Some(true)).then(|| background.clone()));
+        let (store, background) = (store.clone(), background.clone().filter(|_| is_detached == Some(true)));
         async move { delegate(agent?, store, background, task, caller).await }
     };
     TypedTool::new("sub_agent", DESCRIPTION, effect, run).group("agents").rule(RULE).build()

@@ -35,16 +35,19 @@ static THREADS: Semaphore = Semaphore::const_new(48);
 /// The text for the model, of a result or of a failure.
 type Answer = Result<String, String>;
 
-pub(crate) fn tools(workspace: &Arc<Workspace>) -> [Arc<dyn Tool>; 5] {
-    [
+pub(crate) fn tools(workspace: &Arc<Workspace>) -> Vec<Arc<dyn Tool>> {
+    let mut tools = vec![
         in_workspace(workspace, "read_file", read::DESCRIPTION, Effect::ReadOnly, read::run)
             .group("files")
             .build(),
         file_tool(workspace, "write_file", write::DESCRIPTION, Effect::Changes, write::run),
         file_tool(workspace, "edit_file", edit::DESCRIPTION, Effect::Changes, edit::run),
         file_tool(workspace, "list_dir", list::DESCRIPTION, Effect::ReadOnly, list::run),
-        file_tool(workspace, "search_files", search::DESCRIPTION, Effect::ReadOnly, search::run),
-    ]
+    ];
+    if cfg!(feature = "search") {
+        tools.push(file_tool(workspace, "search_files", search::DESCRIPTION, Effect::ReadOnly, search::run));
+    }
+    tools
 }
 
 pub(crate) fn send_tool(workspace: &Arc<Workspace>) -> Arc<dyn Tool> {

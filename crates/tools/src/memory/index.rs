@@ -75,13 +75,18 @@ impl Index {
         Ok(Self(connection))
     }
 
+    /// The next search builds it again.
+    pub fn discard(folder: &Path) -> std::io::Result<()> {
+        std::fs::remove_file(folder.join(FILE))
+    }
+
     /// Does `work` with the index, and again with a new one if it turns out to be damaged.
     pub fn with<T>(folder: &Path, work: impl Fn(&Self) -> anyhow::Result<T>) -> anyhow::Result<T> {
         let attempt = || work(&Self::open(folder)?);
         attempt().or_else(|error| {
             let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
             let is_damaged = matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase));
-            if is_damaged && std::fs::remove_file(folder.join(FILE)).is_ok() { attempt() } else { Err(error) }
+            if is_damaged && Self::discard(folder).is_ok() { attempt() } else { Err(error) }
         })
     }
 

@@ -60,6 +60,10 @@ impl Memory {
         let notebook = self.notebook(scope);
         notebook.remove_history(session)?;
         for folder in [notebook.state, self.state.join(SCOPES)].iter().filter(|it| Index::exists(it)) {
+            if !cfg!(feature = "search") {
+                Index::discard(folder)?;
+                continue;
+            }
             let index = Index::open(folder)?;
             index.remove(&backlog::session_source(session))?;
             index.scrub()?;

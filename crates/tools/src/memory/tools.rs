@@ -46,7 +46,7 @@ struct Search {
 
 impl Memory {
     /// `remember`, `forget` and `search_memory`. Each works on the memory of its caller's scope.
-    pub fn tools(self: &Arc<Self>) -> [Arc<dyn Tool>; 3] {
+    pub fn tools(self: &Arc<Self>) -> Vec<Arc<dyn Tool>> {
         let remember = |memory: &Self, scope: &Scope, Remember { fact, replaces, today }| {
             memory.notebook(scope).remember(
                 &fact,
@@ -57,17 +57,24 @@ impl Memory {
         let forget = |memory: &Self, scope: &Scope, Forget { text, all }| {
             memory.notebook(scope).forget(&text, all == Some(true))
         };
+        let mut tools = vec![
+            self.tool("remember", REMEMBER, Effect::Changes, remember).build(),
+            self.tool("forget", FORGET, Effect::Changes, forget).build(),
+        ];
+        if cfg!(feature = "search") {
+            tools.push(self.search_tool());
+        }
+        tools
+    }
+
+    fn search_tool(self: &Arc<Self>) -> Arc<dyn Tool> {
         let search = |memory: &Self, scope: &Scope, Search { query, hit }| match hit {
             Some(hit) => read_hit(memory, scope, hit),
             None => search(memory, scope, &query.unwrap_or_default(), &Handle::current()),
         };
-        [
-            self.tool("remember", REMEMBER, Effect::Changes, remember).build(),
-            self.tool("forget", FORGET, Effect::Changes, forget).build(),
-            self.tool("search_memory", SEARCH, Effect::ReadOnly, search)
-                .rule("For anything said before that you no longer see, use search_memory.")
-                .build(),
-        ]
+        self.tool("search_memory", SEARCH, Effect::ReadOnly, search)
+            .rule("For anything said before that you no longer see, use search_memory.")
+            .build()
     }
 
     /// A `remember` that can only add.

@@ -41,6 +41,9 @@ fn yaml(front: &str) -> Result<Value, String> {
 
 impl Manifest {
     pub fn parse(text: &str) -> Result<Self, String> {
+        if !cfg!(feature = "skills") {
+            return Err(peacrab_core::config::left_out("skills"));
+        }
         let is_fence = |line: &&str| line.trim_end() == "---";
         let mut lines = text.trim_start().lines();
         lines
