@@ -10,7 +10,7 @@ const HOT: &str = include_str!("layout/hot.txt");
 
 const FEATURES: &[&[&str]] = &[
     // Start-up, which a server unmaps once it listens
-    &["serde_ignored", "toml_", "clap_builder6parser", "clap_builder7builder", "schemars"],
+    &["toml_", "clap_builder6parser", "clap_builder7builder", "schemars"],
     // TLS
     &["rustls", "webpki", "ring_core", "4ring", "untrusted"],
     // Searching and editing files
@@ -28,6 +28,7 @@ const FEATURES: &[&[&str]] = &[
         "peacrab_documents",
         "lopdf",
         "hayro",
+        "read_fonts",
         "brotli",
         "calamine",
         "quick_xml",
@@ -160,12 +161,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     script += "  *sqlite3.o(.text .text.*) *libsqlite3.a:*(.text .text.*) *(.text.unlikely.*)\n} } INSERT AFTER .text;\n";
     let path = PathBuf::from(env::var("OUT_DIR")?).join("layout.ld");
-    // This is the only place where Cargo names the profile. That one aborts on a panic, and so never unwinds.
-    let is_small = path.ancestors().nth(4).is_some_and(|profile| profile.ends_with("small"));
-    // musl's start-up code refers to the tables.
-    if is_small && env::var("CARGO_CFG_TARGET_ENV")? == "gnu" {
-        script += "SECTIONS { /DISCARD/ : { *(.eh_frame .eh_frame_hdr) } } INSERT AFTER .text;\n";
-    }
     fs::write(&path, script)?;
     println!("cargo::rustc-link-arg-bins=-T{}", path.display());
     if can_pack_relocations() {

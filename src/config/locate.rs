@@ -4,14 +4,13 @@ use peacrab_core::text::clip;
 use toml_edit::{Document, Item, Key};
 
 /// Where a parser's error is and what it is, with no value from the file, since that may be a key.
-pub(super) fn describe(error: &toml_edit::de::Error, text: &str) -> String {
-    let line = line_at(error.span().map_or(0, |span| span.start), text);
+pub(super) fn describe(error: &str, offset: usize, text: &str) -> String {
+    let line = line_at(offset, text);
     let key = text.lines().nth(line - 1).and_then(|line| line.split_once('=')).map(|(key, _)| key.trim());
     let key = key.filter(|key| key.chars().all(|c| c.is_ascii_lowercase() || "._".contains(c)));
-    let quoted = error.message().split_once(" string \"").zip(error.message().rsplit_once('"'));
-    let message =
-        quoted.map_or(error.message().into(), |((before, _), (_, after))| format!("{before} text{after}"));
-    let hint = match text[error.span().map_or(0, |span| span.start)..].chars().next() {
+    let quoted = error.split_once(" string \"").zip(error.rsplit_once('"'));
+    let message = quoted.map_or(error.into(), |((before, _), (_, after))| format!("{before} text{after}"));
+    let hint = match text[offset..].chars().next() {
         Some('\u{a0}' | '\u{3000}' | '\u{200b}') => {
             "; it has a pasted space that is no plain one, so type it again"
         }

@@ -6,6 +6,7 @@ mod gateway;
 mod layout;
 mod locate;
 mod unknown;
+mod values;
 
 use std::{collections::BTreeMap, num::NonZeroU16, sync::Arc};
 
@@ -18,7 +19,7 @@ use peacrab_telemetry::TelemetryConfig;
 use peacrab_tools::HookConfig;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toml_edit::{Document, Formatted, de::Deserializer, visit::Visit};
+use toml_edit::{Document, Formatted, visit::Visit};
 
 use self::unknown::Unknown;
 pub(crate) use self::{
@@ -116,19 +117,16 @@ impl Config {
     }
 
     pub(crate) fn parse(home: &Home, text: String) -> anyhow::Result<Self> {
-        let (path, mut unknown) = (home.config_file(), Vec::new());
-        let in_file = |problem: String| format!("{} {problem}", path.display());
-        let fault = |error: toml_edit::de::Error| anyhow!(in_file(locate::describe(&error, &text)));
-        let document = Document::parse(text.as_str()).map_err(|error| fault(error.into()))?;
+        let fault = |problem: String| anyhow!("{} {problem}", home.config_file().display());
+        let document = values::parse(&text).map_err(fault)?;
         let secrets = Arc::new(secrets::find(document.as_table(), &home.environment));
-        let parsed: Result<Self, _> =
-            serde_ignored::deserialize(Deserializer::from(document), |key| unknown.push(Unknown::from(&key)));
+        let (parsed, mut unknown) = (values::typed::<Self>(&document), unknown::find(document.as_item()));
         let in_accounts = parsed.iter().flat_map(|config| config.channels.unknown_keys());
         unknown.extend(in_accounts.map(|(account, key, service)| Unknown::in_account(account, key, service)));
         // A misspelt key comes first, since it may be why another is missing.
         if let Some(mut refusal) = unknown::refusal(&unknown, &text) {
             secrets.mask(&mut refusal);
-            bail!(in_file(refusal));
+            return Err(fault(refusal));
         }
         let mut config = parsed.map_err(fault)?;
         config.agents.entry(MAIN_AGENT.into()).or_default();
@@ -159,7 +157,7 @@ impl Home {
             telemetry: TelemetryConfig,
         }
         let text = read(self).ok().filter(|text| text.contains("telemetry"))?;
-        Some(toml_edit::de::from_str::<Part>(&text).ok()?.telemetry)
+        Some(values::typed::<Part>(&values::parse(&text).ok()?).ok()?.telemetry)
     }
 }
 

@@ -4,7 +4,6 @@
 use std::cmp::Reverse;
 
 use peacrab_channels::Service;
-use serde_ignored::Path;
 use toml_edit::{Document, Item};
 
 use super::locate;
@@ -16,8 +15,8 @@ const KEYS: &str = include_str!("keys.txt");
 const ADDRESS_WORDS: [&str; 5] = ["address", "base", "endpoint", "host", "url"];
 const MAX_NAMED: usize = 20;
 
-/// A key that no type took.
-#[derive(Default)]
+/// A key that no type takes.
+#[derive(Clone, Default)]
 pub(super) struct Unknown {
     /// With the index of each entry of a list.
     path: Vec<String>,
@@ -45,27 +44,44 @@ pub(super) fn refusal(keys: &[Unknown], text: &str) -> Option<String> {
     Some(format!("line {line}: unknown key {}; {}{also}", key.name, key.advice(value)))
 }
 
-impl From<&Path<'_>> for Unknown {
-    fn from(path: &Path<'_>) -> Self {
-        match path {
-            Path::Root => Self::default(),
-            Path::Map { parent, key } => Self::from(*parent).below(key),
-            Path::Seq { parent, index } => {
-                let mut list = Self::from(*parent);
-                list.path.push(index.to_string());
-                list
-            }
-            Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => {
-                Self::from(*parent)
-            }
-        }
-    }
+/// The keys of a file that [`KEYS`] lacks, but for those of chat accounts.
+pub(super) fn find(document: &Item) -> Vec<Unknown> {
+    let mut found = Vec::new();
+    Unknown::default().search(document, &Vec::from_iter(KEYS.lines()), &mut found);
+    found
 }
 
 impl Unknown {
     pub fn in_account(account: &str, key: &str, service: &Service) -> Self {
         let more_keys = service.keys.iter().map(|key| key.name).collect();
         ["channels", account, key].into_iter().fold(Self { more_keys, ..Self::default() }, Self::below)
+    }
+
+    /// `item` is the value at this path, and `known` the rest of each line of [`KEYS`] that goes on below it.
+    /// With none, it is a plain value or a table of any names.
+    fn search(&self, item: &Item, known: &[&str], found: &mut Vec<Self>) {
+        let after = |step: &str| {
+            Vec::from_iter(known.iter().filter_map(|it| it.strip_prefix(step)?.strip_prefix('.')))
+        };
+        let (in_entries, in_names) = (after("*"), after("NAME"));
+        if !in_entries.is_empty() {
+            for (index, entry) in (0..).map_while(|index: usize| Some((index, item.get(index)?))) {
+                let path = [&self.path[..], &[index.to_string()]].concat();
+                Self { path, ..self.clone() }.search(entry, &in_entries, found);
+            }
+        } else if let Some(table) = item.as_table_like().filter(|_| !known.is_empty()) {
+            let is_account = matches!(&self.path[..], [table, _] if table == "channels");
+            for (key, value) in table.iter() {
+                let place = self.clone().below(key);
+                if !in_names.is_empty() {
+                    place.search(value, &in_names, found);
+                } else if !key.contains('.') && known.contains(&key) {
+                    place.search(value, &after(key), found);
+                } else if !is_account {
+                    found.push(place);
+                }
+            }
+        }
     }
 
     fn below(mut self, key: &str) -> Self {

@@ -6,9 +6,9 @@ use std::{
 };
 
 use hayro_cmap::{BfString, CMap, CMapName, CidFamily, load_embedded};
-use lopdf::{Dictionary, Object, dictionary};
+use lopdf::Object;
 
-use super::{MAX_STREAM_BYTES, Pdf, explain};
+use super::{Pdf, encoding};
 use crate::formats::Result;
 
 /// The standard fonts need not state their widths. A low guess parts the cells of a table, where a
@@ -98,31 +98,10 @@ impl Fonts {
 }
 
 fn simple(pdf: &Pdf, font: &Object) -> Result<Font> {
-    let mut dictionary = font.as_dict().cloned().unwrap_or_default();
-    dictionary.set("Type", "Font");
-    dictionary.remove(b"ToUnicode");
-    if let Ok(program) = pdf.get(pdf.get(font, "FontDescriptor"), "FontFile").as_stream()
-        && !dictionary.has(b"Encoding")
-    {
-        dictionary.set("Encoding", built_in_encoding(&pdf.unpack(program)?));
-    }
-    let encoding =
-        dictionary.get_font_encoding_with_limit(&pdf.document, MAX_STREAM_BYTES).map_err(explain)?;
-    let texts = (0..=u8::MAX).map(|code| encoding.bytes_to_string(&[code]).unwrap_or_default());
     let unit = pdf.items(pdf.get(font, "FontMatrix")).flat_map(Object::as_float).next().unwrap_or(0.001);
     let widths = listed_widths(pdf, code(pdf.get(font, "FirstChar")), pdf.get(font, "Widths"), unit)?;
-    Ok(Font { to_unicode: None, codes: Codes::Simple(texts.collect()), widths, default_width: GUESSED_WIDTH })
-}
-
-/// A Type 1 font lists its own in lines such as `dup 12 /fi put`. TeX relies on that.
-fn built_in_encoding(program: &[u8]) -> Dictionary {
-    let entry = |line: &[u8]| {
-        let (code, name) =
-            str::from_utf8(line).ok()?.strip_prefix("dup ")?.strip_suffix(" put")?.split_once('/')?;
-        Some([Object::from(code.trim().parse::<u8>().ok()?), name.into()])
-    };
-    let entries = program.split(|byte| b"\r\n".contains(byte)).filter_map(entry).take(256);
-    dictionary! {"Type" => "Encoding", "Differences" => entries.flatten().collect::<Vec<_>>()}
+    let codes = Codes::Simple(encoding::texts(pdf, font)?);
+    Ok(Font { to_unicode: None, codes, widths, default_width: GUESSED_WIDTH })
 }
 
 fn listed_widths(pdf: &Pdf, first: u32, list: &Object, unit: f32) -> Result<BTreeMap<u32, (u32, f32)>> {

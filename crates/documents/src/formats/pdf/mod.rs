@@ -1,6 +1,7 @@
 //! The text of a PDF, page by page, in the order in which it is drawn.
 
 mod content;
+mod encoding;
 mod font;
 mod layout;
 
