@@ -53,6 +53,12 @@ async fn a_pdf_is_read_after_a_blank_line_and_with_glyphs_that_have_no_text() {
 }
 
 #[tokio::test]
+async fn a_pdf_glyph_of_an_unknown_name_spoils_no_other() {
+    let content = r"/Own 10 Tf (\1\2\3ABC\216) Tj /Bare 10 Tf (\341'x) Tj";
+    assert_eq!(read_bytes(pdf(content)).await.unwrap(), "[Page 1]\n\u{FFFD}ff上€aCéÆ’x\n\n");
+}
+
+#[tokio::test]
 async fn a_docx_reads_with_its_changes_accepted_and_is_paged() {
     let text_box = format!("<w:txbxContent>{}</w:txbxContent>", paragraph("Boxed"));
     let body = format!(

@@ -41,7 +41,8 @@ pub fn xlsx(rows: &str) -> Vec<u8> {
     ])
 }
 
-/// One page, in 10-point Helvetica. `/Sim` is a Chinese font in GBK, and `/Self` draws the content again.
+/// One page, in 10-point Helvetica. `/Sim` is a Chinese font in GBK, `/Own` renames some glyphs, `/Bare` names no
+/// encoding, and `/Self` draws the content again.
 pub fn pdf(content: &str) -> Vec<u8> {
     pdf_of("", format!("BT /Helv 10 Tf {content} ET").as_bytes())
 }
@@ -49,6 +50,8 @@ pub fn pdf(content: &str) -> Vec<u8> {
 pub fn pdf_of(entries: &str, stream: &[u8]) -> Vec<u8> {
     let page = "<</Type/Page/Parent 2 0 R/Contents 4 0 R/Resources<</XObject<</Self 4 0 R>>/Font<<\
         /Helv<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>\
+        /Own<</Type/Font/Subtype/Type1/Encoding<</BaseEncoding/MacRomanEncoding/Differences[1/g7/f_f/uni4E0A 65/Euro/a.sc]>>>>\
+        /Bare<</Type/Font/Subtype/Type1/BaseFont/Times-Roman>>\
         /Sim<</Type/Font/Subtype/Type0/Encoding/GBK-EUC-H/DescendantFonts[<</CIDSystemInfo<</Registry(Adobe)/Ordering(GB1)>>>>]>>>>>>>>";
     let stream = [
         format!("<</Subtype/Form{entries}/Length {}>>stream\n", stream.len()).as_bytes(),
