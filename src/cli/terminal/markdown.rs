@@ -82,8 +82,8 @@ impl Markdown {
         let parser = Parser::new_ext(&source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
         for (event, range) in parser.into_offset_iter() {
             let sign_of = |tag| match tag {
-                TagEnd::Emphasis => literal_sign(&source, range, 1),
-                TagEnd::Strong | TagEnd::Strikethrough => literal_sign(&source, range, 2),
+                TagEnd::Emphasis => literal_sign(&source, range.clone(), 1),
+                TagEnd::Strong | TagEnd::Strikethrough => literal_sign(&source, range.clone(), 2),
                 _ => None,
             };
             let mut put = |text: &str, extra: Option<&'static str>| {

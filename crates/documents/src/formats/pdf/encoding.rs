@@ -2,7 +2,7 @@
 
 use encoding_rs::{Encoding, MACINTOSH, WINDOWS_1252};
 use lopdf::Object;
-use read_fonts::ps::{agl::name_to_chars, encoding::PredefinedEncoding};
+use read_fonts::ps::{PredefinedEncoding, agl::name_to_chars};
 
 use super::Pdf;
 use crate::formats::Result;
