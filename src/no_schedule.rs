@@ -1,13 +1,13 @@
 //! Stands in for `schedule.rs` in a build without jobs.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use peacrab_channels::Channels;
-use peacrab_core::{Background, Tool, config::left_out};
+use peacrab_core::{SessionKey, config::left_out};
 use peacrab_gateway::{Bus, api::Webhooks};
 
-use crate::Builder;
+use crate::{Builder, builder::JobTools};
 
 /// No jobs.
 pub struct Schedule {
@@ -19,8 +19,13 @@ pub struct Schedule {
 pub struct RunningSchedule;
 
 impl Builder {
-    pub(crate) fn job_tools(&self, _: &str) -> anyhow::Result<Option<(Arc<dyn Tool>, Arc<dyn Background>)>> {
+    pub(crate) fn job_tools(&self, _: &str) -> anyhow::Result<Option<JobTools>> {
         Ok(None)
+    }
+
+    pub(crate) async fn job_sessions(&self, _: &str) -> anyhow::Result<HashSet<SessionKey>> {
+        ensure!(!self.jobs.exists(), left_out("schedules"));
+        Ok(HashSet::new())
     }
 
     /// One that runs nothing.

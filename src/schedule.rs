@@ -6,14 +6,14 @@ use anyhow::{Context, ensure};
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
 use peacrab_channels::{Channels, Push};
-use peacrab_core::{Background, Clock, Origin, SessionKey, Tool, config::left_out};
+use peacrab_core::{Clock, Origin, SessionKey, config::left_out};
 use peacrab_gateway::{Bus, api::Webhooks};
-use peacrab_schedule::{Book, Chat, Chats, Desk, Heartbeat, Letter, Runner};
+use peacrab_schedule::{Book, Chat, Chats, Desk, Heartbeat, Job, Letter, Runner};
 use peacrab_store::FileWatch;
 use peacrab_tools::CHECKLIST;
 use tokio::task::JoinSet;
 
-use crate::{Builder, MAIN_AGENT};
+use crate::{Builder, MAIN_AGENT, builder::JobTools};
 
 const GLANCE: Duration = Duration::from_secs(60);
 
@@ -37,13 +37,14 @@ impl Builder {
         })
     }
 
-    /// `cron`, and where sub-agents leave their tasks.
-    pub(crate) fn job_tools(
-        &self,
-        agent: &str,
-    ) -> anyhow::Result<Option<(Arc<dyn Tool>, Arc<dyn Background>)>> {
+    pub(crate) fn job_tools(&self, agent: &str) -> anyhow::Result<Option<JobTools>> {
         let desk = Arc::new(self.desk(agent)?);
         Ok(Some((desk.clone().tool(), desk)))
+    }
+
+    /// The sessions that an agent's jobs run in.
+    pub(crate) async fn job_sessions(&self, agent: &str) -> anyhow::Result<HashSet<SessionKey>> {
+        Ok(self.jobs.list(Some(agent), true).await?.iter().map(Job::own_session).collect())
     }
 
     /// The jobs and heartbeats of all agents.

@@ -22,6 +22,7 @@ use peacrab_tools::{Setup, ShellState, Workspace, real_path};
 
 use self::models::Models;
 pub use self::models::{FirstModel, NO_LOCAL_MODELS, NoModel};
+pub(crate) use self::toolbox::JobTools;
 use crate::{Config, Home, Peacrab, config::AgentConfig, optional::mcp, zone};
 
 const INSTRUCTIONS: &str = include_str!("../prompts/agent.txt");

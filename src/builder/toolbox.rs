@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::bail;
 use peacrab_core::{
-    Effect, Helper, Hooks, Layer, Offered, Permission, Rule, Toolbox, When, compact_tool,
+    Background, Effect, Helper, Hooks, Layer, Offered, Permission, Rule, Tool, Toolbox, When, compact_tool,
     config::Surroundings, is_name_char, recall_tool, sub_agent_tool,
 };
 use peacrab_tools::{GrantSet, HookConfig, StandingGrants, Workspace, real_path, shell_tools};
@@ -22,6 +22,9 @@ const SUB_AGENT_INSTRUCTIONS: &str = include_str!("../prompts/sub_agent.txt");
 /// A sub-agent has no memory and no sub-agents, and its short session needs no compacting.
 const NEVER_FOR_SUB_AGENTS: [&str; 5] =
     ["group:memory", "group:chat", "group:schedule", "group:agents", "compact"];
+
+/// `cron`, and where sub-agents leave their tasks.
+pub(crate) type JobTools = (Arc<dyn Tool>, Arc<dyn Background>);
 
 impl Builder {
     /// The tools of an agent. It needs no model.

@@ -1,6 +1,6 @@
 //! Deletes the sessions that nobody comes back to: those of stateless requests, and of jobs that are gone.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use peacrab_core::Listing;
 use peacrab_gateway::STATELESS_PREFIX;
@@ -43,8 +43,7 @@ async fn prune(bus: &Bus, builder: &Builder, agent: &str) -> anyhow::Result<()> 
     if sessions.is_empty() {
         return Ok(());
     }
-    let of_jobs: HashSet<_> =
-        builder.jobs.list(Some(agent), true).await?.iter().map(Job::own_session).collect();
+    let of_jobs = builder.job_sessions(agent).await?;
     for Listing { key, .. } in sessions.iter().filter(|it| !of_jobs.contains(&it.key)) {
         if let Err(error) = bus.discard(key).await {
             log::warn!("session {key}: {error}");
