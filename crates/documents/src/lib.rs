@@ -70,6 +70,15 @@ pub fn is_picture(start: &[u8]) -> bool {
     infer::get(start).is_some_and(|kind| matches!(kind.extension(), "jpg" | "png" | "gif" | "webp"))
 }
 
+/// What a file is, by its content. Chat services refuse a picture that is one only by its name.
+pub fn media_type(bytes: &[u8]) -> &'static str {
+    match infer::get(bytes) {
+        Some(kind) => kind.mime_type(),
+        None if str::from_utf8(bytes).is_ok() => "text/plain",
+        None => "application/octet-stream",
+    }
+}
+
 /// The text of a document, made off the runtime's thread.
 pub async fn read(bytes: Vec<u8>) -> Result<String> {
     let turn = READING.lock().await;

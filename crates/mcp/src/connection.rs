@@ -9,12 +9,13 @@ use rmcp::{
     service::{ClientInitializeError, NotificationContext, RunningService},
     transport::{
         StreamableHttpClientTransport,
+        async_rw::AsyncRwTransport,
         streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
 use tokio::time::sleep;
 
-use crate::{config::Address, process::Process, sse::SseTransport};
+use crate::{config::Address, process::Process, sse::SseTransport, transport::AnyTransport};
 
 /// Short enough to leave `initialize` some of the first turn's wait.
 const PROBE_TIMEOUT: Duration = Duration::from_millis(1500);
@@ -85,6 +86,7 @@ pub(crate) async fn connect(
     let Address::Remote(remote) = address else { return Err(refusal) };
     match SseTransport::open(http_client(&remote.url)?, remote.clone()).await {
         Ok(transport) => {
+            let transport = AnyTransport::Sse(transport.into());
             let client = listener.clone().serve_with_lifecycle(transport, ClientLifecycleMode::Initialize);
             client.await.map_err(|error| cause(&error))
         }
@@ -105,22 +107,20 @@ async fn handshake(
     mode: ClientLifecycleMode,
     process: &mut Option<Process>,
 ) -> Result<Client, Failure> {
-    let client = match address {
+    let transport = match address {
         Address::Program(program) => {
-            let (started, pipes) = Process::start(program).map_err(Failure::Other)?;
+            let (started, (output, input)) = Process::start(program).map_err(Failure::Other)?;
             *process = Some(started);
-            listener.clone().serve_with_lifecycle(pipes, mode).await
+            AnyTransport::Pipes(AsyncRwTransport::new(output, input))
         }
         Address::Remote(remote) => {
             let client = http_client(&remote.url).map_err(Failure::Other)?;
             let config = StreamableHttpClientTransportConfig::with_uri(remote.url.as_str());
             let config = config.custom_headers(remote.headers.clone());
-            listener
-                .clone()
-                .serve_with_lifecycle(StreamableHttpClientTransport::with_client(client, config), mode)
-                .await
+            AnyTransport::Http(StreamableHttpClientTransport::with_client(client, config))
         }
     };
+    let client = listener.clone().serve_with_lifecycle(transport, mode).await;
     client.map_err(|error| match &error {
         _ if error.auth_challenge().is_some() => {
             Failure::Other("it wants a valid key; set Authorization in its headers".into())

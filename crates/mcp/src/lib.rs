@@ -14,6 +14,7 @@ mod server;
 mod sse;
 mod supervisor;
 mod tool;
+mod transport;
 
 use std::{
     collections::BTreeMap,

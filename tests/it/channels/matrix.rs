@@ -97,9 +97,9 @@ async fn files_go_in_and_out_and_markdown_becomes_html() {
     let (synapse, alice, _) = homeserver(1000).await;
     let room = Room::direct(&synapse, &alice).await;
     let (site, _server) = room.serve("").await;
-    site.put("图表.png", "a picture");
+    site.put("图表.gif", "GIF89a picture");
     let answer = "**a** <b>\nnext [docs](https://example.org/a_b)\n\n```\n1 < 2\n3\n```";
-    site.model.will([Script::use_tool("send", json!({"path": "图表.png"})), Script::say(answer)]);
+    site.model.will([Script::use_tool("send", json!({"path": "图表.gif"})), Script::say(answer)]);
     let file =
         json!({"msgtype": "m.file", "filename": "notes.txt", "url": alice.upload("seven crabs").await});
     let notes = room.say(&alice, "chart this", file).await;
@@ -111,10 +111,13 @@ async fn files_go_in_and_out_and_markdown_becomes_html() {
     );
     let prompt = site.model.request(0).await.prompt();
     ["chart this", "notes.txt", "seven crabs"].iter().for_each(|part| has(&prompt, part));
-    let picture = room.post("图表.png").await["content"].clone();
+    let picture = room.post("图表.gif").await["content"].clone();
     assert_eq!(picture["msgtype"], "m.image");
     let path = picture["url"].as_str().unwrap().replace("mxc://", "client/v1/media/download/");
-    assert_eq!(alice.request(Method::GET, &path).send().await.unwrap().text().await.unwrap(), "a picture");
+    assert_eq!(
+        alice.request(Method::GET, &path).send().await.unwrap().text().await.unwrap(),
+        "GIF89a picture"
+    );
 
     site.model.will([Script::say("Seven")]);
     room.say(&alice, "how many", json!({"m.relates_to": {"m.in_reply_to": {"event_id": notes}}})).await;

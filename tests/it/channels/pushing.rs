@@ -165,7 +165,7 @@ async fn a_route_can_name_the_server<P: Protocol>() {
 
 async fn files_go_in_and_out<P: Protocol>() {
     let (fake, site, _server) = scene::<P>().await;
-    let bytes: Vec<u8> = (0..=255).cycle().take(300_000).collect();
+    let bytes: Vec<u8> = b"\x89PNG".iter().copied().chain((0..=255).cycle().take(300_000)).collect();
     site.put("图表.png", &bytes);
     site.model.will([Script::use_tool("send", json!({"path": "图表.png"})), Script::say("There")]);
     fake.write_with(P::DIRECT, P::ALICE, "chart this", fake.hold_file("notes.txt", "seven crabs"));

@@ -32,23 +32,24 @@ impl Access {
 }
 
 pub(super) async fn guard(State(host): State<Arc<dyn Host>>, request: Request, next: Next) -> Response {
-    let access = host.access();
-    let Some(origin) = request.headers().get(header::ORIGIN).cloned() else {
-        return authenticate(&access, request, next).await;
-    };
-    if !access.lists(&origin) {
+    let origin = request.headers().get(header::ORIGIN).cloned();
+    if let Some(origin) = origin.as_ref().filter(|origin| !host.access().lists(origin)) {
         let message =
             format!("pages from {origin:?} may not call this API; list the origin in gateway.origins");
         return ApiError::new(StatusCode::FORBIDDEN, "origin_not_allowed", message).into_response();
     }
-    let mut response = if request.method() == Method::OPTIONS {
+    let mut response = if origin.is_some() && request.method() == Method::OPTIONS {
         let asked = request.headers().get(header::ACCESS_CONTROL_REQUEST_HEADERS).cloned();
         let allowed = asked.unwrap_or(HeaderValue::from_static("authorization"));
         (StatusCode::NO_CONTENT, [(header::ACCESS_CONTROL_ALLOW_HEADERS, allowed)]).into_response()
+    } else if host.access().admits(request.headers()) {
+        next.run(request).await
     } else {
-        authenticate(&access, request, next).await
+        let message = "send gateway.token from config.toml as `Authorization: Bearer TOKEN`";
+        let error = ApiError::new(StatusCode::UNAUTHORIZED, "invalid_api_key", message);
+        ([(header::WWW_AUTHENTICATE, "Bearer")], error).into_response()
     };
-    response.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    response.headers_mut().extend(origin.map(|origin| (header::ACCESS_CONTROL_ALLOW_ORIGIN, origin)));
     response
 }
 
@@ -60,13 +61,4 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
 
 pub(super) fn bears(headers: &HeaderMap, expected: &str) -> bool {
     bearer(headers).is_some_and(|token| token.as_bytes().ct_eq(expected.as_bytes()).into())
-}
-
-async fn authenticate(access: &Access, request: Request, next: Next) -> Response {
-    if access.admits(request.headers()) {
-        return next.run(request).await;
-    }
-    let message = "send gateway.token from config.toml as `Authorization: Bearer TOKEN`";
-    let error = ApiError::new(StatusCode::UNAUTHORIZED, "invalid_api_key", message);
-    ([(header::WWW_AUTHENTICATE, "Bearer")], error).into_response()
 }

@@ -24,16 +24,16 @@ impl Lane {
         match (mail, &*running) {
             (Mail::Message { inbound, listener, stored }, _) => match commands::answer(&inbound.text) {
                 Some((id, answer)) => {
-                    self.pass_on(session, &inbound, (&id, answer), listener).await;
+                    Box::pin(self.pass_on(session, &inbound, (&id, answer), listener)).await;
                     _ = stored.send(());
                 }
-                None => self.admit(session, *inbound, listener, stored, running).await,
+                None => self.admit(session, inbound, listener, stored, running).await,
             },
             (Mail::Follow(listener, stored), turn) => {
-                self.follow(session, listener, stored, turn.as_ref()).await
+                Box::pin(self.follow(session, listener, stored, turn.as_ref())).await
             }
             (Mail::Nudge(nudge, heeded), Some(turn)) => {
-                if self.heed(nudge, session, turn).await? {
+                if Box::pin(self.heed(nudge, session, turn)).await? {
                     _ = heeded.send(());
                 }
             }
@@ -50,7 +50,7 @@ impl Lane {
     async fn admit(
         &self,
         session: &Arc<Session>,
-        inbound: Inbound,
+        inbound: Box<Inbound>,
         mut listener: Listener,
         stored: oneshot::Sender<()>,
         running: &mut Option<Running>,
@@ -62,14 +62,15 @@ impl Lane {
         );
         let (interjects, origin) =
             (inbound.interjects && !commands::is_command(&inbound.text), inbound.origin.clone());
-        match self.store(session, inbound).await {
+        // Boxed, it is freed before the flush, for which a crowd waits all at once.
+        match Box::pin(self.store(session, *inbound)).await {
             // An owner who writes on has passed the question over.
             Ok(Arrival::New) if is_from_owner && question.is_some() => {
                 running.iter().for_each(|turn| _ = turn.signal.send_replace(Signal::Stop));
             }
             Ok(Arrival::New) if interjects => {
                 if let Err(error) =
-                    self.interject(session, origin.as_ref(), Some(&id), running.as_ref()).await
+                    Box::pin(self.interject(session, origin.as_ref(), Some(&id), running.as_ref())).await
                 {
                     return listener.finish(Err(BusError::Unfinished(error.to_string())));
                 }

@@ -33,6 +33,5 @@ pub(super) fn run(files: &Files, Arguments { text, path }: Arguments) -> Result<
         _ => return Err(format!("{path} is over {} MB.", MAX_BYTES / 1_000_000)),
     }
     let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
-    let media_type = mime_guess::from_path(path).first_raw().unwrap_or("application/octet-stream");
-    Ok(output.with_file(&name, media_type, bytes))
+    Ok(output.with_file(&name, peacrab_documents::media_type(&bytes), bytes))
 }
