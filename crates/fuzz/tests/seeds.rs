@@ -24,6 +24,16 @@ fn play(target: &Target) {
     }
 }
 
+#[test]
+fn a_journal_whose_turns_cannot_be_parted_is_not_compacted_for_ever() {
+    let target = Target::named("journal");
+    for seed in target.seeds() {
+        let seed = String::from_utf8(seed).unwrap().replacen(r#""n":2,"#, r#""n":9999,"#, 1);
+        let long = format!(r#""text":"{}""#, "word ".repeat(4000));
+        target.check(seed.replacen(r#""text":"Hello""#, &long, 1).as_bytes());
+    }
+}
+
 /// Each is a seed with one part replaced.
 #[test]
 fn inputs_that_once_broke_a_property_keep_it() {

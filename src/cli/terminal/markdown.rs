@@ -140,7 +140,8 @@ impl Markdown {
                 _ => {}
             }
         }
-        if rows.is_empty() { vec![vec![cell]] } else { rows }
+        // A bare `|` ends a table, and what follows it is in no row.
+        if rows.is_empty() || !cell.text.is_empty() { vec![vec![cell]] } else { rows }
     }
 
     fn paint(&self, text: &str, styles: &[&str]) -> String {
@@ -189,6 +190,11 @@ mod tests {
     #[test]
     fn cells_without_a_title_stay() {
         assert_eq!(plain("| a | b |\n|-|-|\n| c | d | more |"), "a  b\nc  d | more\n");
+    }
+
+    #[test]
+    fn a_table_that_breaks_off_is_shown_as_it_was_written() {
+        assert_eq!(plain("|a|\n|-|\n|b|\n|\n|c"), "|a|\n|-|\n|b|\n|\n|c\n");
     }
 
     #[test]

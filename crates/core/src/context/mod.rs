@@ -31,6 +31,7 @@ pub(crate) struct Prepared {
 /// Makes room if need be, and builds the next request of the open turn.
 pub(crate) async fn prepare(agent: &Agent, session: &Session) -> Result<Prepared, JournalError> {
     session.append_if(|transcript| elision::due(transcript, agent.limits.elide_after_bytes)).await?;
+    let mut too_long: Option<Vec<Item>> = None;
     loop {
         let prompt = Prompt::read(agent, &session.transcript());
         if let Some(pin) = prompt.new_pin.clone() {
@@ -41,11 +42,14 @@ pub(crate) async fn prepare(agent: &Agent, session: &Session) -> Result<Prepared
         let make_room = |transcript: &Transcript| {
             overflow::make_room(transcript, Window::of(agent, transcript), prepared.request.tokens)
         };
-        if !session.append_if(make_room).await? {
+        // If damage has given two turns one number, no checkpoint can part them.
+        let is_stuck = too_long.take().is_some_and(|before| before == prepared.request.items);
+        if is_stuck || !session.append_if(make_room).await? {
             prepared.request.session = session.payer.clone();
             prepared.request.items = load_images(session, prepared.request.items).await?;
             return Ok(prepared);
         }
+        too_long = Some(prepared.request.items);
     }
 }
 
