@@ -26,7 +26,7 @@ pub async fn long_streams() {
 pub async fn dialects() {
     for (dialect, bytes) in Dialect::ALL
         .into_iter()
-        .flat_map(|dialect| [10_000, 1_000_000, 10_000_000].map(|bytes| (dialect, bytes)))
+        .flat_map(|dialect| [10_000, 1_000_000, 3_000_000].map(|bytes| (dialect, bytes)))
     {
         let site = Site::new(env!("CARGO_BIN_EXE_peacrab"), dialect);
         site.configure(
